@@ -2,7 +2,7 @@
 
 WORKLOADS := $(addprefix build/$(ARCH)/workloads/,bgsave bystander cost crowd everyday flat flushes forked gups heir holdvm hop \
 	leavers locality memcached ordinary placed preload refault servers serving shootdown split tally turns vm vmm watched writer)
-TEAM_WORKLOADS := $(addprefix build/$(ARCH)/workloads/,allocate guarded webserver)
+TEAM_WORKLOADS := $(addprefix build/$(ARCH)/workloads/,allocate guarded storm webserver)
 LAB_PLUGIN := build/$(HOST_ARCH)/lab-plugin.so
 workload_flags := -O2 -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE
 

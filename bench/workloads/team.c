@@ -8,11 +8,12 @@
 #include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 
 /* Shared by all processes. */
 static struct {
 	atomic_long arrivals, faults, table_kilobytes;
-	long shootdowns;
+	long shootdowns, nanoseconds;
 } *totals;
 
 static const struct team *team;
@@ -47,6 +48,14 @@ void keep_pace(void)
 		relax();
 }
 
+static long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 /* Adds the counters to the totals, or subtracts them, while no worker operates. */
 static void take_readings(int worker, int sign)
 {
@@ -60,6 +69,7 @@ static void take_readings(int worker, int sign)
 static void *work(void *number)
 {
 	int worker = (intptr_t)number;
+	long started;
 
 	seed[2] = worker + 1;
 	if (team->start)
@@ -68,8 +78,12 @@ static void *work(void *number)
 		team->operate(worker);
 
 	take_readings(worker, -1);
+	started = now();
 	for (long i = 0; i < team->operations; i++)
 		team->operate(worker);
+	keep_pace();
+	if (!worker)
+		totals->nanoseconds = now() - started;
 	take_readings(worker, 1);
 	if (worker % threads == 0)
 		totals->table_kilobytes += table_kilobytes();
@@ -149,4 +163,5 @@ void run_team(const struct team *plan)
 	printf("operations %ld\nshootdowns %ld\nfaults %ld\ntable_kilobytes %ld\n",
 	       workers * team->operations, totals->shootdowns, (long)totals->faults,
 	       (long)totals->table_kilobytes);
+	printf("nanoseconds %ld\n", totals->nanoseconds);
 }
