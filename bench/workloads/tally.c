@@ -8,6 +8,8 @@
 
 #include <sys/wait.h>
 
+#include "watch.h"
+
 static long system_count(const char *key)
 {
 	FILE *file = fopen("/proc/vmstat", "r");
@@ -40,6 +42,7 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		errx(2, "usage: tally COMMAND...");
+	restart_watch();
 	report("before");
 	child = start_command(argv + 1);
 	while (!waitpid(child, &status, WNOHANG)) {
@@ -48,6 +51,7 @@ int main(int argc, char **argv)
 		usleep(50000);
 	}
 	report("after");
+	print_watch();
 	printf("table_kilobytes %zu\n", most * PAGE / 1024);
 	return exit_status(status);
 }

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "watch.h"
+
 /* Shared by all processes. */
 static struct {
 	atomic_long arrivals, faults, table_kilobytes;
@@ -61,8 +63,13 @@ static void take_readings(int worker, int sign)
 {
 	keep_pace();
 	totals->faults += sign * thread_faults();
-	if (!worker)
+	if (!worker) {
 		totals->shootdowns += sign * count_interrupts(SHOOTDOWNS);
+		if (sign < 0)
+			restart_watch();
+		else
+			print_watch();
+	}
 	keep_pace();
 }
 
@@ -141,6 +148,7 @@ void run_team(const struct team *plan)
 		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (totals == MAP_FAILED)
 		err(1, "mmap");
+	restart_watch();
 
 	for (int first = 0; first < workers; first += threads) {
 		pid_t child = fork();

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use ptlocal_lab::{
     Arch, Backing, Dimm, Distances, Files, Lab, Machine, Node, Pins, Recording, Setting, Size, Vm,
+    Watch,
 };
 
 use crate::output::say;
@@ -84,6 +85,12 @@ pub struct Args {
     /// Let the guest have its page tables walked from outside
     #[arg(long)]
     locality: bool,
+    /// Let the guest have its TLB shootdowns judged from outside
+    #[arg(long, conflicts_with = "vm")]
+    shootdowns: bool,
+    /// Write a line to FILE for each IPI that was judged
+    #[arg(long, value_name = "FILE", requires = "shootdowns")]
+    shootdown_log: Option<PathBuf>,
     /// Record the command's accesses and page tables, for `ptlocal model --trace`
     #[arg(long, value_name = "FILE", conflicts_with = "vm_migratable")]
     record: Option<PathBuf>,
@@ -199,6 +206,7 @@ impl Args {
                 ("--locality", self.locality),
                 ("--qemu-arg", !self.qemu_arg.is_empty()),
                 ("--record", self.record.is_some()),
+                ("--shootdowns", self.shootdowns),
                 ("--vm", self.vm.vm),
             ];
             if let Some((what, _)) = needs_qemu.iter().find(|(_, is_given)| *is_given) {
@@ -208,6 +216,7 @@ impl Args {
         if self.accel == Accel::Kvm {
             ensure!(!self.locality, "--locality needs --accel tcg");
             ensure!(self.record.is_none(), "--record needs --accel tcg");
+            ensure!(!self.shootdowns, "--shootdowns needs --accel tcg");
             ensure!(!self.icount, "--icount needs --accel tcg");
             ensure!(
                 self.arch == Arch::HOST,
@@ -261,10 +270,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     let files = Files::find(args.arch, &args.flavour, args.kernel, outside)?;
     let create = |path: PathBuf| Recording::create(&path, args.arch, args.record_accesses);
+    let watch = || Watch::new(args.shootdown_log.as_deref());
     let lab = Lab {
         machine,
         files,
         recording: args.record.map(create).transpose()?,
+        watch: args.shootdowns.then(watch).transpose()?,
         append,
         cpu: args.cpu,
         kvm: args.accel == Accel::Kvm,

@@ -61,8 +61,7 @@ impl Files {
             let root = build.join(format!("{arch}/root")).canonicalize().ok();
             (built(tool, &format!("tool ARCH={arch}"))?, root)
         };
-        let plugin = build.join(format!("{}/lab-plugin.so", Arch::HOST));
-        let plugin = locality.then(|| built(plugin, "workloads")).transpose()?;
+        let plugin = locality.then(|| plugin("lab-plugin.so")).transpose()?;
         Ok(Self {
             kernel,
             init,
@@ -70,6 +69,11 @@ impl Files {
             plugin,
         })
     }
+}
+
+pub(crate) fn plugin(name: &str) -> Result<PathBuf> {
+    let path = build_folder()?.join(format!("{}/{name}", Arch::HOST));
+    built(path, "workloads")
 }
 
 /// The plugin that keeps accesses, and the guest's program that asks for snapshots.

@@ -18,6 +18,7 @@ mod qmp;
 mod run;
 mod sys;
 mod vm;
+mod watch;
 mod wire;
 
 pub use files::Files;
@@ -26,3 +27,4 @@ pub use outside::record::{Recording, Saved};
 pub use qemu_fault::QemuFault;
 pub use run::Lab;
 pub use vm::{Backing, Pins, Setting, Vm};
+pub use watch::Watch;

@@ -19,7 +19,7 @@ use crate::qemu::Invocation;
 use crate::vm::nested::{self, Plan};
 use crate::vm::vmm::Vmm;
 use crate::wire::{self, Kind, Request, Root};
-use crate::{Files, Machine, QemuFault, Recording, Vm, bochs, sys};
+use crate::{Files, Machine, QemuFault, Recording, Vm, Watch, bochs, sys};
 
 /// How long a guest may take to boot, if the time-out allows it.
 const BOOT_TIME: Duration = Duration::from_secs(300);
@@ -57,6 +57,8 @@ pub struct Lab {
     pub vm: Option<Vm>,
     /// Needs the view from outside.
     pub recording: Option<Recording>,
+    /// Judges the machine's shootdowns.
+    pub watch: Option<Watch>,
 }
 
 /// Answers a guest's requests.
@@ -143,6 +145,9 @@ impl Lab {
         let port = invocation.socket("port")?;
         invocation.option("-device", "virtio-serial-pci,max_ports=2");
         invocation.option("-device", "virtserialport,chardev=port");
+        if let Some(watch) = &self.watch {
+            watch.attach(&mut invocation)?;
+        }
         let mut service: Option<Box<dyn Service>> = None;
         if let Some(plugin) = &self.files.plugin {
             let outside = Outside::attach(

@@ -108,6 +108,7 @@ fn run() -> Result<u8> {
         timeout: plan.timeout,
         vm: None,
         recording: None,
+        watch: None,
     };
     lab.run_as(Some(&plan.vm), command)
 }
