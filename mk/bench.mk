@@ -14,7 +14,7 @@ demo_needs := demo-packages tool-$(HOST_ARCH) tool-$(ARCH) workloads guest-root 
 demo: $(demo_needs) ## Compare four emulated nodes with ptlocal off and on [ARCH=]
 	@build/$(HOST_ARCH)/ptlocal-demo --arch $(ARCH)
 
-bench: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-databases ## Measure the tables of docs/results*.md, but for the ledger [ARCH=]
+bench: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure the tables of docs/results*.md, but for the ledger [ARCH=]
 	@$(BENCH) $(filter-out ledger,$(basename $(notdir $(wildcard bench/*.toml))))
 
 ROUNDS ?= 2

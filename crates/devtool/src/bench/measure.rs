@@ -178,7 +178,10 @@ impl<'a> Measurer<'a> {
                 Some(margin) if rounds == 1 => self.args.demo && margin >= 0.0,
                 Some(margin) => cell.spread <= margin.abs(),
             };
-            if (is_settled && rounds >= row.rounds) || rounds >= self.args.rounds.into() {
+            if (is_settled && rounds >= row.rounds)
+                || rounds >= self.args.rounds.into()
+                || row.most_rounds == Some(rounds)
+            {
                 return Ok(cell);
             }
         }

@@ -73,6 +73,7 @@ pub struct Row {
     pub unit: String,
     pub relative: bool,
     pub rounds: usize,
+    pub most_rounds: Option<usize>,
     /// By the names of one or more columns.
     pub require: BTreeMap<String, Bound>,
     pub require_on: Option<Arch>,
