@@ -103,7 +103,15 @@ fn why_idle(host: &Host, target: Target, request: &Request) -> Option<String> {
     }
     let steered = now(Name::Steer).is_some_and(|pairs| pairs != "none");
     if !steered && host.domains().is_ok_and(|domains| domains.len() == 1) {
-        return Some("only one node has CPUs, so nothing is replicated".into());
+        let gain = match (now(Name::Replicate), now(Name::Filter)) {
+            (_, Some("off")) => "and with filter=off no shootdown is saved",
+            (Some("upper"), _) => return None,
+            (Some("lazy"), _) => "but a storm of shootdowns is still filtered",
+            _ => "and only --replicate upper or lazy filters shootdowns",
+        };
+        return Some(format!(
+            "only one node has CPUs, so nothing is replicated, {gain}"
+        ));
     }
 
     let nodes = NodeList::parse(request.get(Name::Nodes)?)?;

@@ -110,8 +110,12 @@ impl Busy {
     pub fn replicas(&mut self, host: &Host, process: &Process, seconds: f64) -> Option<Replicas> {
         let before = self.totals.take();
         (process.settings.get("replicate")).filter(|setting| setting.value != "off")?;
-        let now = host.process(process.pid).ok().filter(|p| p.replicas > 0)?;
+        let now = host.process(process.pid).ok()?;
         let counter = |key| now.counters.get(key).unwrap_or(0);
+        // On one node, shootdowns are filtered without any replica.
+        if now.replicas == 0 && counter("shootdowns") == 0 {
+            return None;
+        }
         let totals = *self.totals.insert(RATES.map(counter));
         let before = before?;
         let [fills, ipis_sent, ipis_saved] = std::array::from_fn(|index| {

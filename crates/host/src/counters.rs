@@ -16,7 +16,9 @@ pub struct Counter {
 impl Counter {
     /// Whether it can fall. The others only count up.
     pub fn is_amount(&self) -> bool {
-        self.key.ends_with("_pages") || self.key.ends_with("_replicas")
+        ["_pages", "_replicas", "_ranges"]
+            .iter()
+            .any(|end| self.key.ends_with(end))
     }
 }
 
@@ -30,6 +32,7 @@ macro_rules! counters {
 counters! {
     "replica_pages", true, "pages that replicas take now";
     "copy_pages", false, "of those, copies of leaf tables";
+    "cpu_table_pages", false, "replica pages of single CPUs";
     "fills", true, "times that entries were added";
     "entries_filled", false, "page entries copied";
     "links", false, "canonical tables linked";
@@ -40,6 +43,8 @@ counters! {
     "shootdowns", false, "flushes that concerned other CPUs";
     "ipis_sent", false, "CPUs that they were passed on for";
     "ipis_saved", true, "CPUs that the filter left out";
+    "broadcasts_saved", false, "flushes that arm64 kept on one CPU";
+    "tracked_ranges", false, "ranges whose sharers are known by page";
     "tables_migrated", false, "canonical tables moved";
     "migrate_failures", false, "tables that could not be moved";
     "kvm_replicas", false, "trees of second-level tables on a node";

@@ -13,7 +13,7 @@ const WALKS_A_CPU_SECOND: f64 = 1e6;
 const CACHED_WALK_NS: f64 = 22.0;
 /// Assumed, for sender and receiver together.
 const IPI_NS: f64 = 2000.0;
-/// Of the IPIs that go to other nodes, the share that the filter is taken to save.
+/// The share of the IPIs that the filter is taken to save.
 const FILTERED_SHARE: f64 = 0.5;
 /// What keeping replicas in step adds to a program's instructions, by the steadiest rows of
 /// docs/results-ledger.md.
@@ -123,8 +123,7 @@ impl Scales<'_> {
         let walks = |member: &&Process| {
             self.walks(member, uncached, is_in_force) * member.total_cpu() / cores
         };
-        let across = 1.0 - 1.0 / pooled.cpu.len().max(1) as f64;
-        let ipis = pooled.shootdown_demand().unwrap_or(0.0) * across * FILTERED_SHARE;
+        let ipis = pooled.shootdown_demand().unwrap_or(0.0) * FILTERED_SHARE;
         Benefit {
             walks: members.iter().map(walks).sum(),
             ipis: (ipis * IPI_NS / 1e9 / cores).min(1.0),

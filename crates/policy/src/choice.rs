@@ -39,7 +39,10 @@ impl Situation<'_> {
         let chosen = if self.process.cpu.is_empty() {
             Err(Reason::Idle)
         } else if !self.machine.has_a_choice() {
-            Err(Reason::OneNode)
+            match self.terms.policy == Policy::Auto && !self.process.has_vm {
+                true => self.filter(experience, Reason::OneNode),
+                false => Err(Reason::OneNode),
+            }
         } else {
             match self.terms.policy {
                 Policy::Auto if self.process.has_vm => self.virtual_machine(experience),
@@ -120,15 +123,22 @@ impl Situation<'_> {
         let is_best = |&node: &NodeId| {
             !self.machine.grouped && self.best(node) == Some(self.ranking.home(node))
         };
-        if let Some(node) = self.placement.home().filter(is_best) {
+        // A migration saves no IPIs.
+        let filters = self.in_storm() && !experience.upper_barred;
+        if let Some(node) = self.placement.home().filter(is_best).filter(|_| !filters) {
             return self.bring_home(node);
         }
         let no_copies = match (self.gains_from_walks(), experience.copies_barred) {
             (Ok(()), None) => return Ok(self.copies(experience)),
             (Err(reason), _) | (_, Some(reason)) => reason,
         };
+        self.filter(experience, no_copies)
+    }
+
+    /// For a process that gets no copies, and without a storm is left alone for the reason `calm`.
+    fn filter(&self, experience: &Experience, calm: Reason) -> Result<Choice, Reason> {
         match (self.in_storm(), experience.upper_barred) {
-            (false, _) => Err(no_copies),
+            (false, _) => Err(calm),
             (true, true) => Err(Reason::FilterUseless),
             (true, false) => Ok((Plan::Upper, Reason::Shootdowns)),
         }

@@ -162,7 +162,7 @@ impl Display for Reason {
             Reason::SeveralNodes => "it runs on several nodes",
             Reason::OneNode => "there is no other node for its tables",
             Reason::Fills => "its replicas had to be filled too often",
-            Reason::FilterUseless => "its nodes share what is shot down",
+            Reason::FilterUseless => "its CPUs share what is shot down",
             Reason::Budget => "the memory budget is used up",
             Reason::SetByUser => "a user has chosen for it",
             Reason::Configured => "the configuration says so",

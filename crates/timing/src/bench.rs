@@ -256,7 +256,7 @@ impl Report {
             ),
             (
                 nodes < 2,
-                "only one node has CPUs, so replication cannot help",
+                "only one node has CPUs, so a setting can only save shootdowns",
             ),
         ];
         let kernel = std::fs::read_to_string(host.path("proc/sys/kernel/osrelease"));

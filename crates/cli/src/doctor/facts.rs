@@ -61,7 +61,7 @@ impl Advice {
             Advice::HugePages => "none: it has huge pages",
             Advice::Small => "none: it is small",
             Advice::LittleCpu => "none: it uses little CPU",
-            Advice::OneNode => "none: there is one node",
+            Advice::OneNode => "none: one node, and no storm",
             Advice::LittleGain => "none: it would gain too little",
             Advice::Configured => "none: the configuration decides",
         }
@@ -191,10 +191,15 @@ impl Facts {
             .is_some_and(|rate| rate >= Thresholds::default().shootdown_rate)
     }
 
-    /// As the daemon would sample them. Each gets the shootdowns of its share of the CPU time.
+    /// As the daemon would sample them. Those with threads share the shootdowns by their CPU time.
     fn sample(&self, host: &Host, busy: &[Active]) -> Vec<Process> {
         let surroundings = Surroundings::new(host);
-        let cores: f64 = busy.iter().map(Active::cores).sum();
+        let threaded = |active: &Active| f64::from(active.stat.threads > 1) * active.cores();
+        let cores = busy
+            .iter()
+            .map(threaded)
+            .sum::<f64>()
+            .max(f64::MIN_POSITIVE);
         let process = |active: &Active| {
             let (tables, huge_bytes) = ptlocal_daemon::survey(host, active.pid);
             Some(Process {
@@ -204,7 +209,7 @@ impl Facts {
                 has_vm: host.has_vm(active.pid),
                 shootdowns: self
                     .shootdown_rate
-                    .map(|rate| rate * active.cores() / cores),
+                    .map(|rate| rate * threaded(active) / cores),
                 ..surroundings.glance(host, active.pid, &active.stat).ok()?
             })
         };

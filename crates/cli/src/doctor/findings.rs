@@ -28,8 +28,8 @@ fn topology(facts: &Facts) -> Words {
             "`ptlocal probe` measures how much slower remote memory is.",
         ),
         _ if facts.has_several_nodes() => words(
-            "Only one node has CPUs, so replication cannot help. Migration can bring back tables that \
-             landed on a node without CPUs.",
+            "Only one node has CPUs, so no table needs a replica, but shootdowns can be saved. Migration can \
+             bring back tables that landed on a node without CPUs.",
             "`ptlocal topology` shows the nodes.",
         ),
         _ if facts
@@ -41,12 +41,12 @@ fn topology(facts: &Facts) -> Words {
         {
             words(
                 "There is one real node: the others list the same CPUs, as under numa=fake. So every table is local, \
-             and replication and migration cannot help.",
+             and what ptlocal can save is shootdowns.",
                 NOTHING,
             )
         }
         _ => words(
-            "There is one node, so every table is local: replication and migration cannot help.",
+            "There is one node, so every table is local, and what ptlocal can save is shootdowns.",
             "if this machine has several sockets, turn node interleaving off in its firmware. If it is \
              virtual, run the doctor on its host; `ptlocal probe --groups` looks for nodes that a host hides.",
         ),
@@ -63,7 +63,7 @@ fn kernel(facts: &Facts) -> Words {
             "It has ptlocal.",
             "`ptlocal status` shows what is replicated.",
         ),
-        _ if facts.has_several_nodes() => words(
+        _ if facts.has_several_nodes() || facts.has_storm() => words(
             "It has no ptlocal.",
             "if a process below may gain, `make packages` builds a kernel to install beside this one.",
         ),
@@ -123,20 +123,17 @@ fn counters(facts: &Facts) -> Words {
 fn shootdowns(facts: &Facts) -> Words {
     let Some(rate) = facts.shootdown_rate else {
         return words(
-            "The kernel counts none. arm64 broadcasts its invalidations, and has no interrupts to save.",
-            NOTHING,
+            "The kernel counts none, as arm64 broadcasts its invalidations.",
+            "if a threaded program unmaps or protects memory all the time, `--replicate upper` saves the \
+             broadcasts for pages that one CPU uses. `ptlocal bench` measures the gain.",
         );
     };
     let rate = format!("CPUs are interrupted for a TLB shootdown {rate} times a second");
-    match (facts.has_storm(), facts.nodes_with_cpus() > 1) {
-        (false, _) => words(format!("{rate}, which is little."), NOTHING),
-        (true, false) => words(
-            format!("{rate}, but none between nodes, which are all that ptlocal saves."),
-            NOTHING,
-        ),
-        (true, true) => words(
+    match facts.has_storm() {
+        false => words(format!("{rate}, which is little."), NOTHING),
+        true => words(
             format!("{rate}, which is a storm."),
-            "`--replicate upper` keeps a process's shootdowns from the nodes that do not need them.",
+            "`--replicate upper` keeps a process's shootdowns from the CPUs that did not use the pages.",
         ),
     }
 }

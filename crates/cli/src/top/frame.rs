@@ -22,10 +22,20 @@ pub struct Figures {
     /// The share of the tables within reach that are read on the reader's own node.
     pub locality: Option<f64>,
     pub table_bytes: Option<u64>,
-    /// These three are for each second.
+    pub tracked_ranges: Option<f64>,
+    pub cpu_table_pages: Option<f64>,
+    /// The rest are for each second.
     pub fills: Option<f64>,
     pub ipis_sent: Option<f64>,
     pub ipis_saved: Option<f64>,
+    pub broadcasts_saved: Option<f64>,
+}
+
+impl Figures {
+    /// An architecture has only one kind to save.
+    pub fn saved(&self) -> Option<f64> {
+        Some(self.ipis_saved? + self.broadcasts_saved.unwrap_or(0.0))
+    }
 }
 
 #[derive(Serialize)]
@@ -79,6 +89,9 @@ fn by_cgroup(processes: &[Row]) -> Vec<CgroupRow> {
             fills: sum(|is| is.fills),
             ipis_sent: sum(|is| is.ipis_sent),
             ipis_saved: sum(|is| is.ipis_saved),
+            broadcasts_saved: sum(|is| is.broadcasts_saved),
+            tracked_ranges: sum(|is| is.tracked_ranges),
+            cpu_table_pages: sum(|is| is.cpu_table_pages),
         };
         CgroupRow {
             cgroup: rows[0].cgroup.clone(),
@@ -134,6 +147,10 @@ struct Sighting<'a> {
 }
 
 impl Sighting<'_> {
+    fn amount(&self, node: Option<u32>, key: &str) -> Option<f64> {
+        Some(counters(self.now?, node)?.get(key)? as f64)
+    }
+
     fn rate(&self, node: Option<u32>, key: &str) -> Option<f64> {
         let count = |process: Option<&Process>| counters(process?, node)?.get(key);
         let before = count(self.before).or(self.is_first.then_some(0))?;
@@ -172,6 +189,9 @@ impl Sighting<'_> {
             fills: self.rate(node, "fills"),
             ipis_sent: self.rate(node, "ipis_sent"),
             ipis_saved: self.rate(node, "ipis_saved"),
+            broadcasts_saved: self.rate(node, "broadcasts_saved"),
+            tracked_ranges: self.amount(node, "tracked_ranges"),
+            cpu_table_pages: self.amount(node, "cpu_table_pages"),
         }
     }
 }

@@ -37,7 +37,7 @@ fn cgroup_rows(frame: &Frame) -> Vec<Vec<String>> {
         "TABLES_KIB" => cell(row.figures.table_bytes.map(|bytes| bytes >> 10)),
         "FILLS/S" => cell(row.figures.fills),
         "SENT/S" => cell(row.figures.ipis_sent),
-        "SAVED/S" => cell(row.figures.ipis_saved),
+        "SAVED/S" => cell(row.figures.saved()),
         "CGROUP" => row.cgroup,
     }
 }
@@ -65,7 +65,7 @@ fn rows(frame: &Frame, view: &View) -> Vec<Vec<String>> {
         "TABLES_KIB" => cell(figures.table_bytes.map(|bytes| bytes >> 10)),
         "FILLS/S" => cell(figures.fills),
         "SENT/S" => cell(figures.ipis_sent),
-        "SAVED/S" => cell(figures.ipis_saved),
+        "SAVED/S" => cell(figures.saved()),
         "REASON" => own(process, |process| cell(process.reason_text.as_ref())),
     }
 }

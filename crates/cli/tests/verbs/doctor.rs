@@ -125,6 +125,7 @@ fn a_storm_calls_for_the_filter() {
     finds(&report(&machine), "shootdowns", "It is unknown");
     machine.write("proc/interrupts", "  CPU0 CPU1");
     finds(&report(&machine), "shootdowns", "counts none");
+    finds(&report(&machine), "shootdowns", "saves the broadcasts");
     machine.write(
         "proc/interrupts",
         "  CPU0 CPU1\nTLB: 1000000 2500000 TLB shootdowns",
@@ -139,19 +140,37 @@ fn a_storm_calls_for_the_filter() {
 }
 
 #[test]
+fn a_storm_on_one_node_calls_for_it_too_but_not_in_a_single_thread() {
+    let machine = Machine::new(&[(0, "0-3", 64, "10")]);
+    machine.remove(PTLOCAL);
+    machine.write("sys/kernel/mm/other", "");
+    add(&machine, 50, SPREAD, [4, 0, 0]);
+    add(&machine, 60, &[(1, 90)], [4, 0, 0]);
+    machine.write(
+        "proc/interrupts",
+        "  CPU0 CPU1\nTLB: 1000000 2500000 TLB shootdowns",
+    );
+    let found = report(&machine);
+    finds(&found, "shootdowns", "--replicate upper");
+    finds(&found, "kernel", "make packages");
+    assert_eq!(advice(&found), [(50, "filter"), (60, "one-node")]);
+}
+
+#[test]
 fn one_node_is_told_plainly() {
     let machine = Machine::new(&[(0, "0-3", 64, "10")]);
     add(&machine, 30, SPREAD, [500, 0, 0]);
     machine.remove(PTLOCAL);
     let found = report(&machine);
-    finds(&found, "topology", "replication and migration cannot help");
+    finds(&found, "topology", "what ptlocal can save is shootdowns");
+    finds(&found, "kernel", "keep it");
     assert_eq!(advice(&found), [(30, "one-node")]);
 
     let machine = Machine::new(&[(0, "0-3", 64, "10 20"), (1, "", 64, "20 10")]);
     finds(
         &report(&machine),
         "topology",
-        "replication cannot help. Migration can",
+        "shootdowns can be saved. Migration can",
     );
 }
 

@@ -45,6 +45,25 @@ fn the_file_has_the_daemon_the_system_and_each_process() {
 }
 
 #[test]
+fn the_counters_of_tracking_appear_where_the_kernel_has_them() {
+    let machine = machine();
+    machine.add_process(9, "storm", "upper");
+    assert!(!once(&machine).contains("tracked_ranges"));
+    machine.write(
+        "proc/9/ptlocal_stat",
+        "replicas 0\ntracked_ranges 3\ncpu_table_pages 16\nbroadcasts_saved 5",
+    );
+    has_lines(
+        &once(&machine),
+        &[
+            "# TYPE ptlocal_process_tracked_ranges gauge",
+            "# TYPE ptlocal_process_cpu_table_pages gauge",
+            r#"ptlocal_process_broadcasts_saved_total{pid="9",name="storm"} 5"#,
+        ],
+    );
+}
+
+#[test]
 fn only_the_largest_hundred_processes_get_series() {
     let machine = machine();
     (100..220).for_each(|pid| machine.add_process(pid, "many", "lazy"));

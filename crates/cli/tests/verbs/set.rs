@@ -95,6 +95,10 @@ fn while_disabled_the_setting_is_kept_with_a_note() {
 fn a_single_domain_gets_a_note_unless_it_is_steered() {
     let machine = with_process(Machine::new(&[(0, "0", 64, "10 20"), (2, "", 64, "20 10")]));
     set(&machine, "--replicate lazy").says(0, "only one node has CPUs");
+    set(&machine, "--replicate lazy").says(0, "still filtered");
+    set(&machine, "--replicate eager").says(0, "only --replicate upper or lazy");
+    set(&machine, "--replicate upper --filter off").says(0, "no shootdown is saved");
+    set(&machine, "--replicate upper").quiet();
     set(&machine, "--replicate lazy --steer 0=2").quiet();
 }
 

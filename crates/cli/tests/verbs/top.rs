@@ -31,13 +31,35 @@ fn a_frame_has_each_process_and_its_nodes() {
     let table_bytes = 8 * ptlocal_host::page_bytes();
     assert_eq!(
         found["nodes"][1],
-        json!({"id": 8, "cpu": 0.25, "locality": 0.2, "table_bytes": table_bytes, "fills": 4.0, "ipis_sent": null, "ipis_saved": null})
+        json!({"id": 8, "cpu": 0.25, "locality": 0.2, "table_bytes": table_bytes, "fills": 4.0, "ipis_sent": null, "ipis_saved": null,
+               "broadcasts_saved": null, "tracked_ranges": null, "cpu_table_pages": null})
     );
 
     let text = machine.run("top").quiet();
     let line = format!("40 {ESCAPED} lazy all 1.00 80% 128 7 1 9 it walks");
     has_line(&text, &line);
     assert!(!text.contains('\x1b'), "{text}");
+}
+
+#[test]
+fn saved_broadcasts_show_as_saved_ipis_do() {
+    let machine = replicated();
+    machine.write(
+        "proc/40/ptlocal_stat",
+        "replicas 0\nfills 0\nipis_sent 0\nipis_saved 0\nbroadcasts_saved 500\ntracked_ranges 3\ncpu_table_pages 16",
+    );
+    let found = &machine.run("top --json").json()["processes"][0];
+    for (key, value) in [
+        ("broadcasts_saved", 5.0),
+        ("tracked_ranges", 3.0),
+        ("cpu_table_pages", 16.0),
+    ] {
+        assert_eq!(found[key], value, "{key}");
+    }
+    has_line(
+        &machine.run("top").quiet(),
+        &format!("40 {ESCAPED} lazy all 1.00 80% 128 0 0 5 -"),
+    );
 }
 
 #[test]

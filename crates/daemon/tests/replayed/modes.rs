@@ -127,3 +127,40 @@ fn a_machine_with_one_node_is_left_alone() {
     let reasons: Vec<Reason> = decisions.iter().map(|decision| decision.reason).collect();
     assert_eq!(reasons, [Reason::OneNode]);
 }
+
+#[test]
+fn a_storm_within_one_node_gets_upper_on_any_machine() {
+    for nodes in [1, 2] {
+        let (mut scene, mut unfiltered) = (Scene::new(nodes, 0), compute(&[0]));
+        unfiltered.shootdowns = Some(50_000.0);
+        scene.run(2, [&unfiltered]);
+        scene.run(98, [&storming(compute(&[0]), 50_000.0)]);
+        scene.run(20, [&compute(&[0])]);
+        assert_eq!(
+            scene.changes(),
+            ["2 replicate=upper", "105 replicate=default"]
+        );
+    }
+}
+
+#[test]
+fn on_one_node_too_a_useless_filter_ends_and_the_papers_know_no_storms() {
+    let useless = storming(gups(&[0], 0), 0.0);
+    let changes = |text| {
+        Scene::new(1, 0)
+            .configure(text)
+            .run(30, [&useless])
+            .changes()
+    };
+    assert_eq!(changes(""), ["2 replicate=upper", "7 replicate=default"]);
+    assert_eq!(changes("policy = 'wasp'"), [""; 0]);
+}
+
+#[test]
+fn a_storm_with_far_tables_gets_copies_in_place_of_a_migration() {
+    let moved = storming(gups(&[1], 0), 50_000.0);
+    assert_eq!(
+        Scene::new(2, 0).run(30, [&moved]).changes(),
+        ["2 replicate=lazy"]
+    );
+}
