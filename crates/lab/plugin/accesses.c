@@ -32,7 +32,7 @@ static uint64_t nr_blocks;
 
 const int qemu_plugin_version = QEMU_MAJOR < 9 ? 1 : 2;
 
-static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *origin)
+static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *code)
 {
 	struct block_of_accesses *block;
 	uint64_t ticket;
@@ -52,7 +52,7 @@ static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *or
 		block->cpu = cpu;
 		count = 0;
 	}
-	block->addresses[count] = (uintptr_t)origin + address;
+	block->addresses[count] = origin_above(ADDRESS_BITS, code) + address;
 	block->count = count + 1;
 }
 
@@ -64,8 +64,7 @@ static void translated(uint64_t id, struct block *code)
 		return;
 	for (size_t i = qemu_plugin_tb_n_insns(code); i--;)
 		qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(code, i), accessed,
-						 CALLBACK_READS_NO_REGISTERS, LOADS_AND_STORES,
-						 origin_above(ADDRESS_BITS, address));
+						 CALLBACK_FLAGS, LOADS_AND_STORES, (void *)address);
 }
 
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)

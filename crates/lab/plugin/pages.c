@@ -33,15 +33,16 @@ static struct page_set *sets;
 static size_t nr_sets;
 
 /* Only a CPU's own thread writes its set, and the lab reads it while the machine is stopped. */
-static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *origin)
+static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *code)
 {
-	uint64_t key = (uintptr_t)origin + (address >> PAGE_SHIFT) + 1;
-	uint64_t slot = key * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
 	struct page_set *set = &sets[cpu];
+	uint64_t key, slot;
 
 	if (cpu >= nr_sets || !set->recording || set->count > SLOTS / 2 ||
 	    address >> ADDRESS_BITS)
 		return;
+	key = origin_above(PAGE_BITS, code) + (address >> PAGE_SHIFT) + 1;
+	slot = key * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
 	for (; set->slots[slot]; slot = (slot + 1) % SLOTS)
 		if (set->slots[slot] == key)
 			return;
@@ -49,9 +50,10 @@ static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *or
 	set->count++;
 }
 
-static void executed(unsigned int cpu, void *address)
+static void executed(unsigned int cpu, void *code)
 {
-	accessed(cpu, 0, (uintptr_t)address, origin_above(PAGE_BITS, (uintptr_t)address));
+	if (cpu < nr_sets && sets[cpu].recording)
+		accessed(cpu, 0, code_address(code), code);
 }
 
 /* A thread is held in a jump to itself, which is none of its process's work. */
@@ -76,12 +78,10 @@ static void translated(uint64_t id, struct block *block)
 	}
 	if (is_held(block))
 		return;
-	qemu_plugin_register_vcpu_tb_exec_cb(block, executed, CALLBACK_READS_NO_REGISTERS,
-					     (void *)(uintptr_t)address);
+	qemu_plugin_register_vcpu_tb_exec_cb(block, executed, CALLBACK_FLAGS, (void *)address);
 	for (size_t i = 0; i < qemu_plugin_tb_n_insns(block); i++)
 		qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(block, i), accessed,
-						 CALLBACK_READS_NO_REGISTERS, LOADS_AND_STORES,
-						 origin_above(PAGE_BITS, address));
+						 CALLBACK_FLAGS, LOADS_AND_STORES, (void *)address);
 }
 
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)

@@ -9,7 +9,7 @@
 struct block;
 struct instruction;
 
-enum { CALLBACK_READS_NO_REGISTERS = 0, LOADS_AND_STORES = 3 };
+enum { CALLBACK_READS_NO_REGISTERS = 0, CALLBACK_READS_REGISTERS = 1, LOADS_AND_STORES = 3 };
 
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(uint64_t, struct block *));
 void qemu_plugin_register_vcpu_tb_exec_cb(struct block *block, void (*call)(unsigned int, void *),
@@ -25,6 +25,21 @@ size_t qemu_plugin_tb_n_insns(const struct block *block);
 struct instruction *qemu_plugin_tb_get_insn(const struct block *block, size_t index);
 size_t qemu_plugin_insn_size(const struct instruction *instruction);
 void *qemu_plugin_insn_haddr(const struct instruction *instruction);
+
+/* From QEMU 9 on. An array is GLib's GArray or GByteArray. */
+struct array {
+	void *data;
+	unsigned int length;
+};
+
+struct cpu_register {
+	void *handle;
+	const char *name, *feature;
+};
+
+struct array *g_byte_array_new(void);
+struct array *qemu_plugin_get_registers(void);
+int qemu_plugin_read_register(void *handle, struct array *value);
 
 /* No part of the plugin interface, but a QEMU that loads modules exports them. */
 #pragma weak qemu_get_cpu
