@@ -13,7 +13,7 @@
 #include <linux/numa.h>
 #include <linux/ptlocal_gather.h>
 #include <linux/ptlocal_root.h>
-#include <linux/ptlocal_sync.h>
+#include <linux/ptlocal_tracker.h>
 #include <uapi/linux/ptlocal.h>
 
 struct cgroup_taskset;
@@ -35,8 +35,6 @@ void __ptlocal_gather_frees(struct mmu_gather *tlb, unsigned long start, unsigne
 bool __ptlocal_gather_widen(struct mmu_gather *tlb);
 void __ptlocal_gather_finish(struct ptlocal_gather *gather, struct mm_struct *mm);
 void __ptlocal_gather_fences(struct mmu_gather *tlb);
-const struct cpumask *__ptlocal_shootdown_cpus(struct mm_struct *mm, unsigned long start,
-					       unsigned long end, u64 mm_gen);
 void __ptlocal_locked(struct mm_struct *mm, unsigned long addr, unsigned long end);
 void __ptlocal_moved(struct mm_struct *mm, unsigned long addr, unsigned long end);
 unsigned long __ptlocal_mmap_hint(struct file *file, unsigned long len, unsigned long pgoff,
@@ -130,26 +128,6 @@ static inline void ptlocal_gather_fences(struct mmu_gather *tlb, struct vm_area_
 static inline bool ptlocal_gather_widen(struct mmu_gather *tlb, struct mm_struct *mm)
 {
 	return ptlocal_in_use(mm) && __ptlocal_gather_widen(tlb);
-}
-
-/**
- * ptlocal_shootdown_cpus() - the CPUs that must flush a range
- * @mm: the address space
- * @start: the range's start
- * @end: its end, or TLB_FLUSH_ALL
- * @mm_gen: the TLB generation that @mm has been given for this flush
- *
- * It also advances the generations of the replicas that are concerned.
- *
- * Return: a mask that is valid until preemption is enabled.
- */
-static inline const struct cpumask *ptlocal_shootdown_cpus(struct mm_struct *mm,
-							   unsigned long start, unsigned long end,
-							   u64 mm_gen)
-{
-	if (!ptlocal_has_roots(mm))
-		return mm_cpumask(mm);
-	return __ptlocal_shootdown_cpus(mm, start, end, mm_gen);
 }
 
 /**
@@ -252,11 +230,13 @@ static __always_inline bool ptlocal_pick_root(struct mm_struct *mm, struct task_
 }
 
 /**
- * ptlocal_fall_back() - change to the canonical root after a miss that cannot be filled
+ * ptlocal_fall_back() - deal with a miss that Linux's fault handler need not or cannot
  * @mm: the current address space, or NULL
  * @addr: the address that faulted
  * @write: it was written
  * @irqs_were_off: in the context that faulted
+ *
+ * It refills this CPU's own tree, or else changes to the canonical root.
  *
  * Context: Interrupts are still off.
  * Return: true if the access should simply be tried again.

@@ -36,12 +36,6 @@ static __always_inline struct ptlocal *ptlocal_to_switch_to(const struct mm_stru
 	return data_race(mm->ptlocal_only_node) == numa_node_id() ? NULL : READ_ONCE(mm->ptlocal);
 }
 
-/* Whether @mm has done without replicas so far, on another node than this. */
-static __always_inline bool ptlocal_on_second_node(const struct mm_struct *mm)
-{
-	return ptlocal_to_switch_to(mm) && READ_ONCE(mm->ptlocal_only_node) != NUMA_NO_NODE;
-}
-
 /* The flag is set again whenever a task that needs it comes to a CPU. */
 static __always_inline bool ptlocal_has_resume_work(void)
 {
@@ -50,7 +44,6 @@ static __always_inline bool ptlocal_has_resume_work(void)
 #else
 static inline bool ptlocal_has_roots(const struct mm_struct *mm) { return false; }
 static inline struct ptlocal *ptlocal_to_switch_to(const struct mm_struct *mm) { return NULL; }
-static inline bool ptlocal_on_second_node(const struct mm_struct *mm) { return false; }
 static inline bool ptlocal_has_resume_work(void) { return false; }
 #endif
 
@@ -89,7 +82,7 @@ static __always_inline void ptlocal_follow_route(struct mm_struct *mm, struct ta
  */
 static __always_inline void ptlocal_note_switch(struct mm_struct *mm, struct task_struct *tsk)
 {
-	if (ptlocal_on_second_node(mm))
+	if (ptlocal_to_switch_to(mm) && ptlocal_has_resume_work())
 		ptlocal_call_on_resume(tsk);
 }
 
@@ -105,8 +98,36 @@ static inline void ptlocal_resume_user(struct mm_struct *mm)
 		__ptlocal_resume_user(mm);
 }
 
-/* arm64 loads a root in several places, some of them with interrupts on. */
-void ptlocal_switch_ttbr0(struct mm_struct *mm);
-void ptlocal_save_ttbr0(struct task_struct *tsk, struct mm_struct *mm);
+void __ptlocal_switch_ttbr0(struct mm_struct *mm);
+void __ptlocal_save_ttbr0(struct task_struct *tsk, struct mm_struct *mm);
+
+/**
+ * ptlocal_switch_ttbr0() - on arm64, load this CPU's root of an address space
+ * @mm: the address space
+ *
+ * Return: false if the caller is to load mm->pgd.
+ */
+static __always_inline bool ptlocal_switch_ttbr0(struct mm_struct *mm)
+{
+	if (!ptlocal_to_switch_to(mm))
+		return false;
+	__ptlocal_switch_ttbr0(mm);
+	return true;
+}
+
+/**
+ * ptlocal_save_ttbr0() - on arm64, save this CPU's root for software PAN to load
+ * @tsk: the task
+ * @mm: its address space
+ *
+ * Return: false if the caller is to save mm->pgd.
+ */
+static __always_inline bool ptlocal_save_ttbr0(struct task_struct *tsk, struct mm_struct *mm)
+{
+	if (!ptlocal_to_switch_to(mm))
+		return false;
+	__ptlocal_save_ttbr0(tsk, mm);
+	return true;
+}
 
 #endif /* _LINUX_PTLOCAL_ROOT_H */

@@ -24,6 +24,11 @@ const char *const ptlocal_omission_names[PTLOCAL_NR_OMISSIONS] = {
 	[PTLOCAL_OMIT_HOST_CR3] = "host_cr3",
 	[PTLOCAL_OMIT_BARRIER] = "barrier",
 	[PTLOCAL_OMIT_OOM] = "oom",
+	[PTLOCAL_OMIT_EVICTION] = "eviction",
+	[PTLOCAL_OMIT_USED] = "used",
+	[PTLOCAL_OMIT_LINKS] = "links",
+	[PTLOCAL_OMIT_PENDING] = "pending",
+	[PTLOCAL_OMIT_TRACE] = "trace",
 };
 #endif
 

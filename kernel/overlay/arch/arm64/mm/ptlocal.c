@@ -101,17 +101,30 @@ void arch_ptlocal_flush_replica(struct ptlocal_replica *replica)
 	flush_tlb_mm(replica->state->mm);
 }
 
-/* Where the canonical entry is read-only too, whoever changes it flushes. */
-void __ptlocal_forget_read_only(struct mm_struct *mm, unsigned long addr)
+void arch_ptlocal_forget_page(struct mm_struct *mm, unsigned long addr)
 {
 	unsigned long page = __TLBI_VADDR(addr, ASID(mm));
 
-	if (!ptlocal_is_miss(mm, addr, true))
-		return;
 	dsb(nshst);
 	__tlbi(vale1, page);
 	__tlbi_user(vale1, page);
 	dsb(nsh);
+}
+
+bool __ptlocal_handles_abort(struct mm_struct *mm, unsigned long addr, unsigned long esr,
+			     bool from_user)
+{
+	bool write = ptlocal_abort_is_write(esr);
+
+	guard(irqsave)();
+	/* An abort from EL1 has had its turn already. */
+	if (from_user && ptlocal_walked_tree(mm->ptlocal, smp_processor_id()) &&
+	    ptlocal_refill_miss(mm->ptlocal, addr, write))
+		return true;
+	/* Where the canonical entry is read-only too, whoever changes it flushes. */
+	if (write && esr_fsc_is_permission_fault(esr) && ptlocal_is_miss(mm, addr, true))
+		arch_ptlocal_forget_page(mm, addr);
+	return false;
 }
 
 void arch_ptlocal_load(struct mm_struct *mm, pgd_t *root)
@@ -131,22 +144,13 @@ static pgd_t *pick_root(struct mm_struct *mm)
 	return __ptlocal_root(mm);
 }
 
-/**
- * ptlocal_switch_ttbr0() - load this CPU's root of an address space
- * @mm: the address space
- */
-void ptlocal_switch_ttbr0(struct mm_struct *mm)
+void __ptlocal_switch_ttbr0(struct mm_struct *mm)
 {
 	guard(irqsave)();
 	cpu_do_switch_mm(virt_to_phys(pick_root(mm)), mm);
 }
 
-/**
- * ptlocal_save_ttbr0() - save this CPU's root for software PAN to load
- * @tsk: the task
- * @mm: its address space
- */
-void ptlocal_save_ttbr0(struct task_struct *tsk, struct mm_struct *mm)
+void __ptlocal_save_ttbr0(struct task_struct *tsk, struct mm_struct *mm)
 {
 	guard(irqsave)();
 	save_root(tsk, mm, pick_root(mm));

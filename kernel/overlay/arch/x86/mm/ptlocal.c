@@ -64,12 +64,21 @@ void arch_ptlocal_update_root(struct mm_struct *mm, pgd_t *root)
  */
 void ptlocal_ldt_mapped(struct mm_struct *mm)
 {
+	struct ptlocal_tracker *tracker;
 	struct ptdesc *root;
+	int cpu;
 
-	spin_lock(&mm->page_table_lock);
+	guard(spinlock)(&mm->page_table_lock);
 	for_each_copy(root, virt_to_ptdesc(mm->pgd)->ptlocal_next)
 		arch_ptlocal_update_root(mm, ptdesc_address(root));
-	spin_unlock(&mm->page_table_lock);
+
+	tracker = ptlocal_in_use(mm) ? ptlocal_active_tracker(mm->ptlocal) : NULL;
+	for_each_cpu(cpu, tracker ? tracker->built : cpu_none_mask) {
+		pgd_t *own = (pgd_t *)READ_ONCE(tracker->trees[cpu].root);
+
+		if (own)
+			arch_ptlocal_update_root(mm, own);
+	}
 }
 
 bool arch_ptlocal_is_loaded(struct mm_struct *mm, pgd_t *root)
@@ -83,32 +92,41 @@ bool arch_ptlocal_runs_on(struct mm_struct *mm, int cpu)
 	return true;
 }
 
-static __always_inline struct ptlocal_replica *loaded_replica(struct mm_struct *mm)
+/* A batch counts twice for each tree, so that it never passes for the one flush of a range. */
+static u64 batches_of(struct ptlocal *state)
 {
-	struct ptlocal *state = READ_ONCE(mm->ptlocal);
-
-	return likely(state) ? state->loaded[smp_processor_id()] : NULL;
+	if (!ptlocal_walked_tree(state, smp_processor_id()))
+		return 0;
+	return 2 * atomic64_read(&state->tracker->batches);
 }
 
 u64 __ptlocal_tlb_gen(struct mm_struct *mm)
 {
-	struct ptlocal_replica *replica = loaded_replica(mm);
+	struct ptlocal *state = READ_ONCE(mm->ptlocal);
+	struct ptlocal_generation *gen;
 
-	return atomic64_read(replica ? &replica->tlb_gen : &mm->context.tlb_gen);
+	gen = state ? ptlocal_generation_of(state, smp_processor_id()) : NULL;
+	if (!gen)
+		return atomic64_read(&mm->context.tlb_gen);
+	return atomic64_read(&gen->count) + batches_of(state);
 }
 
 const struct flush_tlb_info *__ptlocal_flush_info(const struct flush_tlb_info *info,
 						  struct flush_tlb_info *own)
 {
-	struct ptlocal_replica *replica = loaded_replica(info->mm);
+	struct ptlocal *state = READ_ONCE(info->mm->ptlocal);
+	struct ptlocal_generation *gen;
+	u64 count;
 
-	if (!replica || info->new_tlb_gen == TLB_GENERATION_INVALID)
+	gen = state ? ptlocal_generation_of(state, smp_processor_id()) : NULL;
+	if (!gen || info->new_tlb_gen == TLB_GENERATION_INVALID)
 		return info;
 
+	count = atomic64_read(&gen->count);
 	*own = *info;
-	own->new_tlb_gen = atomic64_read(&replica->tlb_gen);
-	/* Unless this is the replica's latest flush, a CPU that is behind flushes all. */
-	if (READ_ONCE(replica->last_flush) != ptlocal_flush_id(own->new_tlb_gen, info->new_tlb_gen))
+	own->new_tlb_gen = count + batches_of(state);
+	/* Unless this is the root's latest flush, a CPU that is behind flushes all. */
+	if (READ_ONCE(gen->last_flush) != ptlocal_flush_id(count, info->new_tlb_gen))
 		own->end = TLB_FLUSH_ALL;
 	return own;
 }
@@ -137,7 +155,7 @@ struct ptlocal_choice __ptlocal_choose(struct ptlocal *state, struct task_struct
 
 	if (unlikely(!replica))
 		return choose_anew(state, tsk);
-	return (struct ptlocal_choice) { (pgd_t *)replica->root, atomic64_read(&replica->tlb_gen) };
+	return (struct ptlocal_choice) { (pgd_t *)replica->root, atomic64_read(&replica->gen.count) };
 }
 
 void arch_ptlocal_begin_change(void)
@@ -165,6 +183,11 @@ void arch_ptlocal_load(struct mm_struct *mm, pgd_t *root)
 	if (cpu_feature_enabled(X86_FEATURE_PTI) && flush && !ptlocal_omits(PTLOCAL_OMIT_USER_PCID))
 		flush_tlb_local();
 	ptlocal_check_load(mm, asid, flush);
+}
+
+void arch_ptlocal_forget_page(struct mm_struct *mm, unsigned long addr)
+{
+	flush_tlb_one_user(addr);
 }
 
 /* Lazy CPUs are included, as tables may be freed. The others catch up at their next switch. */

@@ -164,8 +164,9 @@ void ptlocal_check_state(struct ptlocal *state)
 	struct ptlocal_replica *replica;
 
 	mutex_lock(&state->lock);
-	if (state->nr_replicas)
+	if (state->nr_replicas || state->tracker)
 		on_each_cpu_mask(arch_ptlocal_cpus(state->mm), check_cpu, state, true);
+	ptlocal_check_trees(state);
 	mutex_unlock(&state->lock);
 
 	mutex_lock(&state->tree_lock);

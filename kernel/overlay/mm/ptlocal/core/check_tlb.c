@@ -53,10 +53,13 @@ void ptlocal_check_load(struct mm_struct *mm, u16 asid, bool flushed)
 /**
  * ptlocal_check_flush() - note that this CPU has carried out a flush
  * @mm: the address space
- * @mm_gen: the flush's generation, or 0 for a full one
+ * @info: the flush, as it was sent
+ * @pages: how many it has flushed, or TLB_FLUSH_ALL
  */
-void ptlocal_check_flush(struct mm_struct *mm, u64 mm_gen)
+void ptlocal_check_flush(struct mm_struct *mm, const struct flush_tlb_info *info,
+			 unsigned long pages)
 {
+	u64 mm_gen = pages == TLB_FLUSH_ALL ? 0 : info->new_tlb_gen;
 	struct ptlocal *state = state_of(mm);
 	struct ptlocal_tlb *tlb = state ? &state->tlbs[smp_processor_id()] : NULL;
 
@@ -80,10 +83,10 @@ void ptlocal_check_shootdown(struct mm_struct *mm, u64 mm_gen)
 	if (!state)
 		return;
 	for_each_online_cpu(cpu) {
-		struct ptlocal_replica *replica = READ_ONCE(state->loaded[cpu]);
+		struct ptlocal_generation *gen = ptlocal_generation_of(state, cpu);
 
 		/* If a later flush has taken its place, nothing is noted. */
-		if (replica && (u32)READ_ONCE(replica->last_flush) == (u32)mm_gen)
+		if (gen && (u32)READ_ONCE(gen->last_flush) == (u32)mm_gen)
 			atomic64_set(&state->tlbs[cpu].due, mm_gen);
 	}
 }

@@ -30,6 +30,8 @@
  * 7. A CPU on a replica goes by that replica's TLB generation, which counts only
  *    the flushes that concern it.
  *
+ * In a storm of flushes each CPU walks a tree of its own on top of that: see tracker.h.
+ *
  * A canonical table's lock also guards its chain and its copies' entries:
  *
  *   ptlocal.lock            settings, and which replicas exist
@@ -40,7 +42,7 @@
  *           leaf table's lock
  *           mm->page_table_lock     for PUD tables and above
  *             ptlocal.deferred_lock
- *               ptlocal.pass_lock
+ *               ptlocal.pass_lock, ptlocal_tree.lock
  *
  * Private tables above the leaves are freed by RCU and may be read under it.
  */
@@ -63,6 +65,7 @@
 
 struct ptlocal_pair;
 struct ptlocal_replica;
+struct ptlocal_tracker;
 
 #include "debug.h"
 #include "pass.h"
@@ -71,6 +74,16 @@ struct ptlocal_replica;
 
 /* The most tables that are handled in one hold of the mmap or rmap locks. */
 #define PTLOCAL_HOLD_MAX	64
+
+/**
+ * struct ptlocal_generation - x86 only: the flushes that have concerned a root
+ * @count: how many
+ * @last_flush: the low halves of @count and of the mm's generation, for the latest
+ */
+struct ptlocal_generation {
+	atomic64_t count;
+	u64 last_flush;
+};
 
 /**
  * struct ptlocal_replica - one domain's part of an address space
@@ -84,8 +97,7 @@ struct ptlocal_replica;
  * @has_stand_ins: a link may stand where a table is wanted
  * @charged: an entry has a note of shootdowns, for expiry.c
  * @cpus: those whose element of ptlocal.loaded it is
- * @tlb_gen: how many flushes have concerned it
- * @last_flush: the low halves of @tlb_gen and of the mm's generation, for the latest
+ * @gen: the flushes that have concerned it
  * @stats: they outlast the tables
  */
 struct ptlocal_replica {
@@ -99,15 +111,33 @@ struct ptlocal_replica {
 	bool has_stand_ins;
 	bool charged;
 	struct cpumask *cpus;
-	atomic64_t tlb_gen ____cacheline_aligned;
-	u64 last_flush;
+	struct ptlocal_generation gen ____cacheline_aligned;
 	atomic_long_t stats[PTLOCAL_NR_STATS] ____cacheline_aligned;
+};
+
+/**
+ * struct ptlocal_storm - what decides whether a process gets a tracker
+ * @possible: its settings allow one
+ * @flushes: how many have reached other CPUs @since; below 0, how many must pass first
+ * @since: in jiffies
+ * @respite: how many had to pass after the last storm that did not pay
+ * @wanted: an address that should have a region, plus 1; or 0
+ * @review: begins and ends storms
+ */
+struct ptlocal_storm {
+	bool possible;
+	int flushes;
+	unsigned long since;
+	unsigned int respite;
+	unsigned long wanted;
+	struct ptlocal_pass review;
 };
 
 /**
  * struct ptlocal - what mm->ptlocal points at
  * @mm: the address space
  * @loaded: for each CPU, the replica that it last picked, or NULL
+ * @tracker: NULL until its first storm
  * @nr_replicas: how many are live
  * @table_bytes: the size of the canonical tree when one_node.c last looked
  * @mode: the mode that they were built for
@@ -132,6 +162,7 @@ struct ptlocal_replica {
  * @passes: all of them, the features' too
  * @recovery: configures in the background
  * @expiry: drops what is no longer used
+ * @storm: see above
  * @deferred: the CPUs that a batch of unmapped pages may have yet to flush
  * @deferred_lock: held from taking CPUs out of @deferred until they have flushed
  * @tlbs: for each CPU, what the checker knows of its TLB
@@ -145,6 +176,7 @@ struct ptlocal_replica {
 struct ptlocal {
 	struct mm_struct *mm;
 	struct ptlocal_replica **loaded;
+	struct ptlocal_tracker *tracker;
 	unsigned int nr_replicas;
 	unsigned long table_bytes;
 	enum ptlocal_mode mode;
@@ -169,6 +201,7 @@ struct ptlocal {
 	struct ptlocal_pass *passes;
 	struct ptlocal_pass recovery;
 	struct ptlocal_pass expiry;
+	struct ptlocal_storm storm;
 	struct cpumask *deferred;
 	spinlock_t deferred_lock;	/* see above */
 	struct ptlocal_tlb *tlbs;
@@ -244,7 +277,8 @@ static __always_inline struct ptlocal_replica *ptlocal_usual_replica(struct ptlo
 
 	/* Only compared. Whoever changes the route meanwhile interrupts this CPU. */
 	if (loaded != data_race(state->replicas[numa_node_id()].route) ||
-	    __this_cpu_read(ptlocal_cpu_split_domain) || !cpu_active(cpu))
+	    __this_cpu_read(ptlocal_cpu_split_domain) || !cpu_active(cpu) ||
+	    data_race(state->tracker))
 		return NULL;
 	return loaded;
 }
@@ -293,6 +327,7 @@ static inline struct ptlocal *ptlocal_follow_cgroup(struct task_struct *task, st
 void ptlocal_configure(struct ptlocal *state);
 void ptlocal_configure_replicas(struct ptlocal *state);
 void ptlocal_configure_unborn(struct ptlocal *state);
+void ptlocal_prepare_for_roots(struct ptlocal *state);
 void ptlocal_give_up_replicas(struct ptlocal *state, bool has_users);
 bool ptlocal_node_is_allowed(const struct ptlocal *state, int node);
 int ptlocal_top_node(struct mm_struct *mm);
@@ -344,12 +379,22 @@ void ptlocal_save_young(unsigned long *canon, struct ptdesc *copy);
 
 /* shootdown.c */
 
-/* What ptlocal_replica.last_flush holds. */
-static inline u64 ptlocal_flush_id(u64 replica_gen, u64 mm_gen)
+/* What ptlocal_generation.last_flush holds. */
+static inline u64 ptlocal_flush_id(u64 count, u64 mm_gen)
 {
-	return replica_gen << 32 | (u32)mm_gen;
+	return count << 32 | (u32)mm_gen;
 }
 
+/* Also the barrier before mm_cpumask() is read. */
+static inline void ptlocal_advance(struct ptlocal_generation *gen, int steps, u64 mm_gen)
+{
+	u64 count = atomic64_add_return(ptlocal_omits(PTLOCAL_OMIT_GENERATION) ? 0 : steps,
+					&gen->count);
+
+	WRITE_ONCE(gen->last_flush, ptlocal_flush_id(count, mm_gen));
+}
+
+struct ptlocal_generation *ptlocal_generation_of(struct ptlocal *state, int cpu);
 bool ptlocal_root_has_entries(const unsigned long *root, unsigned long addr, unsigned long last);
 
 /* fill.c */
@@ -421,6 +466,8 @@ void arch_ptlocal_begin_change(void);
 void arch_ptlocal_end_change(struct mm_struct *mm);
 /* Change this CPU to @root, and flush the ASID. Interrupts are off. */
 void arch_ptlocal_load(struct mm_struct *mm, pgd_t *root);
+/* Drop the page at @addr from this CPU's TLB. */
+void arch_ptlocal_forget_page(struct mm_struct *mm, unsigned long addr);
 /* Empty the TLBs and walk caches of all that they have of @replica. */
 void arch_ptlocal_flush_replica(struct ptlocal_replica *replica);
 /* x86 only: have those of @cpus that have @mm loaded catch up with their generation. */
@@ -429,5 +476,6 @@ void arch_ptlocal_flush_cpus(struct mm_struct *mm, struct cpumask *cpus);
 const char *arch_ptlocal_check_cpu(struct mm_struct *mm, pgd_t *root);
 
 #include "table.h"
+#include "tracker.h"
 
 #endif /* _MM_PTLOCAL_CORE_H */

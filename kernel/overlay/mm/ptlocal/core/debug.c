@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* /sys/kernel/debug/ptlocal: runs the checker, fails allocations, omits safeguards. */
 #include <linux/debugfs.h>
+#include <linux/delay.h>
 #include <linux/fault-inject.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
@@ -11,8 +12,16 @@
 bool ptlocal_omitted[PTLOCAL_NR_OMISSIONS];
 bool ptlocal_ever_omitted;
 bool ptlocal_force_copy;
+u8 ptlocal_storms;
 
 static atomic_t rollover_requested;
+static u16 flush_delay_ms;
+
+/* Between an eviction and its flush. */
+void ptlocal_delay_flush(void)
+{
+	mdelay(READ_ONCE(flush_delay_ms));
+}
 
 #ifdef CONFIG_FAULT_INJECTION_DEBUG_FS
 static DECLARE_FAULT_ATTR(fail_alloc);
@@ -42,6 +51,8 @@ static void __init create_fail_alloc(struct dentry *parent) { }
 /* Returns true if the boot parameter is one of ours. */
 bool __init ptlocal_debug_parameter(const char *name, const char *value)
 {
+	if (!strcmp(name, "storms"))
+		return !kstrtou8(value, 10, &ptlocal_storms);
 	return !strcmp(name, "force_copy") && !kstrtobool(value, &ptlocal_force_copy);
 }
 
@@ -133,6 +144,8 @@ static int __init ptlocal_debug_init(void)
 	debugfs_create_file_unsafe("check_failures", 0400, dir, &ptlocal_check_failures,
 				   &counter_fops);
 	debugfs_create_bool("force_copy", 0600, dir, &ptlocal_force_copy);
+	debugfs_create_u8("storms", 0600, dir, &ptlocal_storms);
+	debugfs_create_u16("flush_delay_ms", 0600, dir, &flush_delay_ms);
 	if (IS_ENABLED(CONFIG_ARM64))
 		debugfs_create_atomic_t("asid_rollover", 0600, dir, &rollover_requested);
 	create_fail_alloc(dir);

@@ -18,21 +18,10 @@ static DEFINE_PER_CPU(unsigned long, missed_addr);
 /* Interrupts are off, which keeps the tables. */
 static __always_inline bool canonical_allows(struct mm_struct *mm, unsigned long addr, bool write)
 {
-	const unsigned long *table = (unsigned long *)mm->pgd;
-	int top = arch_ptlocal_top_level(), level;
-	unsigned long entry = 0;
+	int level;
 
-	/* Unrolled, so that each shift is a constant. */
-#pragma GCC unroll 5
-	for (level = PTLOCAL_PGD; level >= PTLOCAL_PTE; level--) {
-		if (level > top)
-			continue;
-		entry = READ_ONCE(table[ptlocal_index(addr, level)]);
-		if (!arch_ptlocal_is_table(entry))
-			break;
-		table = arch_ptlocal_table(entry);
-	}
-	return arch_ptlocal_allows(entry, write);
+	return arch_ptlocal_allows(READ_ONCE(*ptlocal_find_entry(mm->pgd, addr, PTLOCAL_PTE, &level)),
+				   write);
 }
 
 /* Whether a fault at @addr is one that only the replica caused. */
@@ -45,8 +34,11 @@ bool ptlocal_is_miss(struct mm_struct *mm, unsigned long addr, bool write)
 /* Returns false if this CPU walks no replica, or must not change its root now. */
 bool ptlocal_try_leave(struct ptlocal *state, unsigned long addr)
 {
-	struct ptlocal_replica *replica = state->loaded[smp_processor_id()];
+	int cpu = smp_processor_id();
+	struct ptlocal_replica *replica = state->loaded[cpu];
 
+	if (!replica && ptlocal_walked_tree(state, cpu))
+		replica = ptlocal_cpu_domain(state, cpu);
 	/* An NMI may have interrupted a change of root, and restores CR3 as it returns. */
 	if (!replica || in_nmi() || !arch_ptlocal_is_loaded(state->mm, __ptlocal_root(state->mm)))
 		return false;
@@ -66,6 +58,9 @@ bool ptlocal_try_leave(struct ptlocal *state, unsigned long addr)
 
 bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, bool irqs_were_off)
 {
+	if (ptlocal_walked_tree(mm->ptlocal, smp_processor_id()) && !irqs_were_off &&
+	    ptlocal_refill_miss(mm->ptlocal, untagged_addr(addr), write))
+		return true;
 	if (likely(!faulthandler_disabled() && !irqs_were_off && !fatal_signal_pending(current)))
 		return false;
 
@@ -77,8 +72,8 @@ bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, b
 
 /*
  * Returns from a fallback, and fills the replica so that the next call needs
- * none; or builds the first replicas. Another task may have asked, so any of it
- * may be needless.
+ * none; or builds the first replicas, or this CPU's tree. Another task may have
+ * asked, so any of it may be needless.
  */
 void __ptlocal_resume_user(struct mm_struct *mm)
 {
@@ -95,5 +90,11 @@ void __ptlocal_resume_user(struct mm_struct *mm)
 	if (addr && replica)
 		ptlocal_fill_ahead(replica, addr);
 	ptlocal_leave_only_node(state);
+	if (ARCH_PTLOCAL_SENDS_IPIS && READ_ONCE(state->storm.wanted) &&
+	    !mutex_is_locked(&state->lock))
+		ptlocal_review_storm(state);
+	ptlocal_build_tree(state);
 	__ptlocal_follow_route(mm, NULL);
+	if (addr && ptlocal_active_tracker(state))
+		ptlocal_refill(state, addr, false);
 }

@@ -397,15 +397,18 @@ static noinline void fill_after_fault(struct ptlocal *state, struct vm_area_stru
 				      unsigned long addr, unsigned int flags)
 {
 	struct ptlocal_replica *own, *other;
+	bool write = flags & FAULT_FLAG_WRITE;
 
 	/* Another process's fault says nothing of where this one runs. */
 	if (vma->vm_mm != current->mm)
 		return;
 
 	/* If the task moves meanwhile, it only misses again. */
+	if (ptlocal_active_tracker(state) && ptlocal_refill(state, addr, write))
+		return;
 	own = ptlocal_route(state, raw_smp_processor_id());
 	if (own && !ptlocal_is_link(entry_for(own, addr)))
-		fill_replica(own, vma, addr, flags & FAULT_FLAG_WRITE ? FILL_WRITE : FILL_READ);
+		fill_replica(own, vma, addr, write ? FILL_WRITE : FILL_READ);
 
 	if (READ_ONCE(state->mode) != PTLOCAL_EAGER && !(vma->vm_flags & VM_LOCKED))
 		return;
@@ -421,6 +424,8 @@ void __ptlocal_fault(struct vm_area_struct *vma, unsigned long addr, unsigned in
 	struct ptlocal *state = vma->vm_mm->ptlocal;
 	void (*after_fault)(struct ptlocal *state);
 
+	if (ptlocal_storms_are(PTLOCAL_STORMS_FORCED))
+		ptlocal_force_storm(state, addr);
 	if (READ_ONCE(vma->vm_mm->ptlocal_only_node) != NUMA_NO_NODE) {
 		if (mm_pgtables_bytes(vma->vm_mm) != READ_ONCE(state->table_bytes))
 			ptlocal_check_only_node(state, vma, addr);

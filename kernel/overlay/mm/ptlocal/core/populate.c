@@ -75,6 +75,8 @@ void ptlocal_populate(struct ptlocal *state)
 
 void __ptlocal_locked(struct mm_struct *mm, unsigned long addr, unsigned long end)
 {
+	if (READ_ONCE(mm->locked_vm) && ptlocal_active_tracker(mm->ptlocal))
+		ptlocal_review_storm(mm->ptlocal);
 	ptlocal_populate_range(mm->ptlocal, addr, end);
 }
 

@@ -73,6 +73,7 @@ static struct ptlocal *alloc_state(struct mm_struct *mm)
 	spin_lock_init(&state->pass_lock);
 	ptlocal_pass_init(&state->recovery, state, ptlocal_recover);
 	ptlocal_pass_init(&state->expiry, state, ptlocal_expire);
+	ptlocal_pass_init(&state->storm.review, state, ptlocal_review_storm);
 	for_each_replica(replica, state) {
 		replica->state = state;
 		replica->cpus = (void *)state->deferred +
@@ -250,6 +251,8 @@ void ptlocal_exit(struct mm_struct *mm)
 		mmgrab(mm);
 		return;
 	}
+	if (state->tracker)
+		kfree_rcu(state->tracker, rcu);
 	kvfree_rcu(state, rcu);
 }
 

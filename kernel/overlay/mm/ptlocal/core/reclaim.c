@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Swaps copies of leaf tables for links: under memory pressure those that were
- * not used since their last turn, and to meet max_pages any.
+ * not used since their last turn, and to meet max_pages any. The turn of a leaf
+ * table of a CPU's tree ends the storm, which frees all of the trees.
  */
 #include <linux/list_lru.h>
 #include <linux/memcontrol.h>
@@ -64,6 +65,10 @@ static enum lru_status choose_victim(struct list_head *item, struct list_lru_one
 	struct ptlocal_replica *replica = ptlocal_replica_of(copy);
 	struct victims *victims = arg;
 
+	if (copy->ptlocal_tag & PTLOCAL_TAG_TREE) {
+		ptlocal_end_storm_soon(replica->state->tracker);
+		return LRU_ROTATE;
+	}
 	/* A short list comes round again. An exiting process frees its copies itself. */
 	if (victims->nr < RECLAIM_BATCH && mmget_not_zero(replica->state->mm))
 		victims->list[victims->nr++] = (struct victim) { replica, copy->pt_index };

@@ -116,6 +116,8 @@ static bool set_routes(struct ptlocal *state)
 	unsigned int nr_replicas = 0;
 	bool changed = false;
 
+	/* The CPUs' trees have links into the replicas. */
+	ptlocal_end_storm(state);
 	for_each_replica(domain, state) {
 		struct ptlocal_replica *route;
 
@@ -231,6 +233,14 @@ static void prepare(struct ptlocal *state, bool unborn)
 	mmap_write_unlock(state->mm);
 }
 
+static bool may_have_storms(struct ptlocal *state, const struct ptlocal_plan *plan)
+{
+	enum ptlocal_mode mode = ptlocal_setting(state->settings, PTLOCAL_REPLICATE);
+
+	return (mode == PTLOCAL_UPPER || mode == PTLOCAL_LAZY) &&
+	       state->settings->value[PTLOCAL_FILTER] && !(plan->source && plan->source->every_table);
+}
+
 static void configure(struct ptlocal *state, bool unborn)
 {
 	int only_node = NUMA_NO_NODE;
@@ -255,6 +265,10 @@ static void configure(struct ptlocal *state, bool unborn)
 		}
 	}
 
+	/* With nothing to build, it only waits for a storm. */
+	if (plan.mode == PTLOCAL_OFF && num_online_nodes() == 1)
+		only_node = first_online_node;
+
 	/* Filling ahead takes long, so a new process does that itself, and not its parent. */
 	if (unborn && plan.mode == PTLOCAL_EAGER && !plan.source && !plan.after_fault)
 		WRITE_ONCE(state->mm->ptlocal_only_node, PTLOCAL_STRAYED);
@@ -275,6 +289,7 @@ static void configure(struct ptlocal *state, bool unborn)
 	state->one_root = plan.one_root;
 	WRITE_ONCE(state->prefetch, state->settings->value[PTLOCAL_PREFETCH]);
 	WRITE_ONCE(state->filter, state->settings->value[PTLOCAL_FILTER]);
+	WRITE_ONCE(state->storm.possible, may_have_storms(state, &plan));
 
 	for_each_replica(replica, state) {
 		if (!replica->live && node_isset(ptlocal_domain_of(replica), plan.domains))
@@ -294,7 +309,7 @@ static void configure(struct ptlocal *state, bool unborn)
 	trace_ptlocal_configure(state->mm, ptlocal_mode_names[state->mode], state->nr_replicas);
 	mutex_unlock(&state->lock);
 
-	if (plan.after_fault)
+	if (plan.after_fault || READ_ONCE(state->storm.possible))
 		enable_hooks();
 	if (built)
 		ptlocal_populate(state);
@@ -316,6 +331,15 @@ void ptlocal_configure_replicas(struct ptlocal *state)
 	configure(state, false);
 }
 
+/* Makes an mm that may have done without replicas ready for other roots than its own. */
+void ptlocal_prepare_for_roots(struct ptlocal *state)
+{
+	if (xchg(&state->mm->ptlocal_only_node, NUMA_NO_NODE) != NUMA_NO_NODE)
+		configure(state, false);
+	if (!READ_ONCE(state->prepared))
+		prepare(state, false);
+}
+
 /* For an mm that no CPU has loaded yet. */
 void ptlocal_configure_unborn(struct ptlocal *state)
 {
@@ -327,6 +351,7 @@ void ptlocal_give_up_replicas(struct ptlocal *state, bool has_users)
 {
 	struct ptlocal_replica *replica;
 
+	ptlocal_end_storm(state);
 	if (!state->nr_replicas)
 		return;
 	for_each_replica(replica, state)

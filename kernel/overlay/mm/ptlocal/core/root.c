@@ -18,8 +18,11 @@ DEFINE_PER_CPU(bool, ptlocal_resume_pending);
 static pgd_t *loaded_root(struct ptlocal *state)
 {
 	struct ptlocal_replica *replica = state->loaded[smp_processor_id()];
+	struct ptlocal_tree *tree = ptlocal_walked_tree(state, smp_processor_id());
 	unsigned long *root = likely(replica) ? READ_ONCE(replica->root) : NULL;
 
+	if (tree)
+		return (pgd_t *)tree->walked;
 	return likely(root) ? (pgd_t *)root : state->mm->pgd;
 }
 
@@ -53,7 +56,8 @@ static void trace_switch(struct ptlocal *state)
 
 static bool is_on_route(struct ptlocal *state, int cpu)
 {
-	return READ_ONCE(state->loaded[cpu]) == ptlocal_route(state, cpu);
+	return READ_ONCE(state->loaded[cpu]) == ptlocal_route(state, cpu) &&
+	       ptlocal_tree_is_picked(state, cpu);
 }
 
 static bool pick(struct ptlocal *state)
@@ -66,17 +70,16 @@ static bool pick(struct ptlocal *state)
 		set_loaded(state, route);
 		changed = true;
 	}
-	return changed;
+	return ptlocal_pick_tree(state) || changed;
 }
 
 /* @tsk runs on this CPU, or is about to. NULL is the current task. */
 void ptlocal_call_on_resume(struct task_struct *tsk)
 {
 	tsk = tsk ?: current;
-	if (tsk->flags & PF_KTHREAD)
-		return;
 	this_cpu_write(ptlocal_resume_pending, true);
-	set_tsk_thread_flag(tsk, TIF_NOTIFY_RESUME);
+	if (!(tsk->flags & PF_KTHREAD))
+		set_tsk_thread_flag(tsk, TIF_NOTIFY_RESUME);
 }
 
 /* Returns true if there is no root to pick: on its only node, no CPU has had a replica. */
@@ -84,11 +87,10 @@ static bool arrives_without_replicas(struct ptlocal *state, struct task_struct *
 {
 	int node = READ_ONCE(state->mm->ptlocal_only_node);
 
-	if (likely(node == NUMA_NO_NODE))
-		return false;
-	if (node != numa_node_id())
+	if (node == NUMA_NO_NODE ? ptlocal_lacks_tree(state, smp_processor_id()) :
+				   node != numa_node_id())
 		ptlocal_call_on_resume(tsk);
-	return true;
+	return node != NUMA_NO_NODE;
 }
 
 /* No user memory of this mm can be reached here, or only through the old root. */
@@ -107,8 +109,9 @@ bool __ptlocal_pick_root(struct ptlocal *state, struct task_struct *tsk)
 static void change_root(struct ptlocal *state, bool to_route)
 {
 	arch_ptlocal_begin_change();
-	if (state->loaded[smp_processor_id()]) {
+	if (state->loaded[smp_processor_id()] || ptlocal_walked_tree(state, smp_processor_id())) {
 		set_loaded(state, NULL);
+		ptlocal_leave_tree(state);
 		arch_ptlocal_load(state->mm, state->mm->pgd);
 	}
 	if (to_route && pick(state))
@@ -147,12 +150,16 @@ static bool is_off_route(int cpu, void *arg)
 {
 	struct ptlocal *state = arg;
 
-	return !is_on_route(state, cpu) &&
-	       (READ_ONCE(state->loaded[cpu]) || arch_ptlocal_runs_on(state->mm, cpu));
+	if (is_on_route(state, cpu))
+		return ptlocal_lacks_tree(state, cpu) && arch_ptlocal_runs_on(state->mm, cpu);
+	return READ_ONCE(state->loaded[cpu]) || ptlocal_walked_tree(state, cpu) ||
+	       arch_ptlocal_runs_on(state->mm, cpu);
 }
 
 static void follow_route_ipi(void *state)
 {
+	if (ptlocal_lacks_tree(state, smp_processor_id()))
+		ptlocal_call_on_resume(current);
 	follow_route(state);
 }
 

@@ -14,6 +14,9 @@
 #include <linux/ptlocal_deferred.h>
 
 #include <asm/tlb.h>
+#ifdef CONFIG_X86
+#include <asm/ptlocal_flush.h>
+#endif
 
 #include "core.h"
 
@@ -47,6 +50,13 @@ inline bool ptlocal_root_has_entries(const unsigned long *root, unsigned long ad
 	return has_entries(root, arch_ptlocal_top_level(), addr, last);
 }
 
+/* Once it does, every hook is in place. */
+static bool filters(struct ptlocal *state)
+{
+	return ptlocal_active_tracker(state) ||
+	       (ARCH_PTLOCAL_SENDS_IPIS && READ_ONCE(state->nr_replicas) && READ_ONCE(state->filter));
+}
+
 #ifdef CONFIG_X86
 
 static DEFINE_PER_CPU(struct cpumask, shootdown_cpus);
@@ -56,6 +66,17 @@ static bool may_filter(struct ptlocal *state, unsigned long start, unsigned long
 	if (end - start == PAGE_SIZE && atomic_read(&state->barriers))
 		return false;
 	return READ_ONCE(state->filter) && start < end && end <= TASK_SIZE_MAX;
+}
+
+/* The generation that @cpu goes by, or NULL for the mm's own. */
+struct ptlocal_generation *ptlocal_generation_of(struct ptlocal *state, int cpu)
+{
+	struct ptlocal_replica *replica = READ_ONCE(state->loaded[cpu]);
+	struct ptlocal_tree *tree = ptlocal_walked_tree(state, cpu);
+
+	if (tree)
+		return &tree->gen;
+	return replica ? &replica->gen : NULL;
 }
 
 /* Whether a CPU other than this one may be on @replica. */
@@ -84,7 +105,6 @@ static const struct cpumask *narrow(struct ptlocal *state, unsigned long start, 
 
 	for_each_replica(replica, state) {
 		unsigned long *root = READ_ONCE(replica->root);
-		u64 gen;
 
 		if (!root)
 			continue;
@@ -96,16 +116,64 @@ static const struct cpumask *narrow(struct ptlocal *state, unsigned long start, 
 			narrows = true;
 			continue;
 		}
-		/* Also the barrier before mm_cpumask() is read. */
-		gen = atomic64_add_return(!ptlocal_omits(PTLOCAL_OMIT_GENERATION),
-					  &replica->tlb_gen);
-		WRITE_ONCE(replica->last_flush, ptlocal_flush_id(gen, mm_gen));
-		if (filter && mm_gen && runs_elsewhere(replica))
+		ptlocal_advance(&replica->gen, 1, mm_gen);
+		if (filter && mm_gen && !ptlocal_active_tracker(state) && runs_elsewhere(replica))
 			ptlocal_charge_shootdown(replica, root, start, end - 1);
 	}
 	if (!narrows)
 		return mm_cpumask(state->mm);
 	cpumask_andnot(cpus, mm_cpumask(state->mm), cpus);
+	return cpus;
+}
+
+/* Of the CPUs that walk their own trees, it keeps @users in place of those in @cpus. */
+static const struct cpumask *narrow_to(struct ptlocal_tracker *tracker, const struct cpumask *cpus,
+				       const struct cpumask *users)
+{
+	struct cpumask *narrowed = this_cpu_ptr(&shootdown_cpus);
+
+	cpumask_andnot(narrowed, cpus, tracker->walkers);
+	cpumask_or(narrowed, narrowed, users);
+	cpumask_and(narrowed, narrowed, mm_cpumask(tracker->state->mm));
+	return narrowed;
+}
+
+/* Linux leaves out an idle CPU, unless tables are freed. Counts up to @most. */
+static unsigned int count_ipis(const struct cpumask *cpus, const struct flush_tlb_info *info,
+			       unsigned int most)
+{
+	unsigned int count = 0;
+	int cpu;
+
+	for_each_cpu(cpu, cpus) {
+		count += cpu != info->initiating_cpu &&
+			 (info->freed_tables || !per_cpu(cpu_tlbstate_shared.is_lazy, cpu));
+		if (count == most)
+			break;
+	}
+	return count;
+}
+
+static const struct cpumask *narrow_in_storm(struct ptlocal_tracker *tracker,
+					     const struct cpumask *cpus, struct flush_tlb_info *info,
+					     unsigned long start, unsigned long end)
+{
+	struct ptlocal_eviction eviction = {
+		.start = start,
+		.last = end - 1,
+		.stride = info->end == TLB_FLUSH_ALL ? PAGE_SIZE : BIT(info->stride_shift),
+		.mm_gen = info->new_tlb_gen,
+		.frees_tables = info->freed_tables,
+		.unfiltered = !may_filter(tracker->state, start, end),
+	};
+	long saved = count_ipis(cpus, info, UINT_MAX);
+
+	WRITE_ONCE(tracker->flushes, READ_ONCE(tracker->flushes) + !!saved);
+	cpus = narrow_to(tracker, cpus, ptlocal_evict(tracker, &eviction));
+	/* Then idle CPUs must hear of it too. */
+	info->freed_tables |= eviction.widened;
+	saved -= count_ipis(cpus, info, UINT_MAX);
+	ptlocal_credit(tracker, saved * PTLOCAL_PRICE_IPI - eviction.cost);
 	return cpus;
 }
 
@@ -132,18 +200,32 @@ static void count(struct ptlocal *state, unsigned long start, unsigned long end,
 }
 
 /* Preemption is off, which keeps the state. */
-const struct cpumask *__ptlocal_shootdown_cpus(struct mm_struct *mm, unsigned long start,
-					       unsigned long end, u64 mm_gen)
+const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsigned long start,
+					       unsigned long end)
 {
-	struct ptlocal *state = READ_ONCE(mm->ptlocal);
-	const struct cpumask *cpus;
+	const struct cpumask *cpus = mm_cpumask(info->mm);
+	struct ptlocal *state = READ_ONCE(info->mm->ptlocal);
+	struct ptlocal_tracker *tracker;
 
 	if (!state)
-		return mm_cpumask(mm);
-	cpus = narrow(state, start, end, mm_gen);
-	if (READ_ONCE(state->nr_replicas))
+		return cpus;
+	if (ptlocal_has_roots(info->mm))
+		cpus = narrow(state, start, end, info->new_tlb_gen);
+	tracker = ptlocal_active_tracker(state);
+	if (tracker)
+		cpus = narrow_in_storm(tracker, cpus, info, start, end);
+	else if (READ_ONCE(state->storm.possible) && count_ipis(cpus, info, 1) &&
+		 may_filter(state, start, end))
+		ptlocal_note_flush(state, start);
+	if (READ_ONCE(state->nr_replicas) || READ_ONCE(state->storm.possible))
 		count(state, start, end, cpus);
 	return cpus;
+}
+
+void __ptlocal_shootdown_done(const struct flush_tlb_info *info)
+{
+	ptlocal_eviction_done();
+	ptlocal_check_shootdown(info->mm, info->new_tlb_gen);
 }
 
 void arch_ptlocal_flush_replica(struct ptlocal_replica *replica)
@@ -152,7 +234,12 @@ void arch_ptlocal_flush_replica(struct ptlocal_replica *replica)
 	struct cpumask *cpus;
 
 	guard(preempt)();
-	atomic64_inc_return(&replica->tlb_gen);
+	atomic64_inc_return(&replica->gen.count);
+	/* The CPUs' trees may have links to what it has lost. */
+	if (ptlocal_active_tracker(replica->state)) {
+		flush_tlb_mm(replica->state->mm);
+		return;
+	}
 	/* A CPU that is on its way to another root is in no mask, and must be waited for. */
 	cpus = this_cpu_ptr(&shootdown_cpus);
 	cpumask_copy(cpus, mm_cpumask(replica->state->mm));
@@ -167,13 +254,20 @@ void arch_ptlocal_flush_replica(struct ptlocal_replica *replica)
 const struct cpumask *__ptlocal_deferred_cpus(struct mm_struct *mm, unsigned long addr)
 {
 	struct ptlocal *state = READ_ONCE(mm->ptlocal);
-	const struct cpumask *cpus;
+	const struct cpumask *cpus, *users;
+	struct ptlocal_tracker *tracker;
 	int cpu;
 
 	if (!state)
 		return mm_cpumask(mm);
 
+	tracker = ptlocal_active_tracker(state);
+	users = tracker ? ptlocal_evict_page(tracker, addr) : NULL;
+	if (tracker)
+		atomic64_inc_return(&tracker->batches);
 	cpus = narrow(state, addr, addr + PAGE_SIZE, 0);
+	if (users)
+		cpus = narrow_to(tracker, cpus, users);
 	/* Whoever clears a bit that we see set flushes after our change. */
 	for_each_cpu_andnot(cpu, cpus, state->deferred)
 		cpumask_set_cpu(cpu, state->deferred);
@@ -190,8 +284,7 @@ bool __ptlocal_flush_deferred(struct mm_struct *mm)
 	struct ptlocal *state = READ_ONCE(mm->ptlocal);
 	int cpu;
 
-	/* Once there is a replica, every hook is in place. */
-	if (!state || !READ_ONCE(state->nr_replicas) || !READ_ONCE(state->filter))
+	if (!state || !filters(state))
 		return false;
 
 	/* Whoever finds a bit cleared must not go on before that CPU has flushed. */
@@ -243,7 +336,7 @@ bool __ptlocal_gather_widen(struct mmu_gather *tlb)
 	struct ptlocal *state;
 	bool filtering;
 
-	if (!ARCH_PTLOCAL_SENDS_IPIS || tlb->fullmm || !gather->asked_end || gather->barrier)
+	if (tlb->fullmm || !gather->asked_end || gather->barrier)
 		return false;
 
 	/*
@@ -252,7 +345,7 @@ bool __ptlocal_gather_widen(struct mmu_gather *tlb)
 	 */
 	rcu_read_lock();
 	state = READ_ONCE(tlb->mm->ptlocal);
-	filtering = state && READ_ONCE(state->nr_replicas) && READ_ONCE(state->filter);
+	filtering = state && filters(state);
 	rcu_read_unlock();
 	if (!filtering)
 		return false;

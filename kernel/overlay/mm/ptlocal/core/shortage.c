@@ -113,11 +113,16 @@ static void retry_now(struct ptlocal *state, void *unused)
 		ptlocal_pass_ask(&state->recovery, 0);
 }
 
+static void end_storm(struct ptlocal *state, void *unused)
+{
+	if (ptlocal_active_tracker(state))
+		ptlocal_end_storm_soon(state->tracker);
+}
+
 /* The limit has changed. */
 void ptlocal_apply_max_pages(void)
 {
-	if (!is_at_limit())
-		ptlocal_scan_states(retry_now, NULL, false);
+	ptlocal_scan_states(is_at_limit() ? end_storm : retry_now, NULL, false);
 	ptlocal_take_copies(READ_ONCE(ptlocal_max_pages));
 }
 
@@ -131,8 +136,12 @@ static bool would_help(struct ptlocal *state, const struct oom_control *oc)
 {
 	struct ptlocal_replica *replica;
 
+	if (oc->memcg && !mm_match_cgroup(state->mm, oc->memcg))
+		return false;
+	if (ptlocal_active_tracker(state))
+		return true;
 	if (oc->memcg)
-		return READ_ONCE(state->nr_replicas) && mm_match_cgroup(state->mm, oc->memcg);
+		return READ_ONCE(state->nr_replicas);
 	for_each_replica(replica, state) {
 		int node = READ_ONCE(replica->node);
 
@@ -157,6 +166,9 @@ static void give_up(struct ptlocal *state, void *arg)
 			return;
 		schedule_timeout_uninterruptible(1);
 	}
+	/* Trees that came straight back would put the OOM killer off for ever. */
+	if (state->tracker)
+		ptlocal_credit(state->tracker, -PTLOCAL_RUIN);
 	ptlocal_give_up_replicas(state, true);
 	mutex_unlock(&state->lock);
 	ptlocal_note_shortage(state);

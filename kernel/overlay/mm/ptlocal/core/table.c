@@ -4,7 +4,7 @@
  * table that they copy, and walking them.
  *
  * A table counts against the system's limit and its cgroup from allocation to
- * release, and in the process's counters while it is chained.
+ * release, and in the process's counters while it is chained or in a CPU's tree.
  */
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
@@ -43,21 +43,23 @@ struct ptdesc *ptlocal_alloc_charged(struct mm_struct *mm, int node, int order, 
 	return table;
 }
 
-/* A private table may have a source of its own, and the shrinker may have to list it. */
-static struct ptdesc *alloc_private(struct ptlocal_replica *replica, int level, unsigned long addr,
-				    int order, gfp_t gfp)
+/* A replica's table may have a source of its own, and the shrinker may have to list it. */
+static struct ptdesc *alloc_private(struct ptlocal_replica *replica, unsigned long kind, int node,
+				    unsigned long addr, int order, gfp_t gfp)
 {
 	const struct ptlocal_table_source *source = READ_ONCE(replica->state->source);
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(replica->state->mm), *old;
+	int level = kind & PTLOCAL_LEVEL_MASK;
 	struct ptdesc *copy = NULL;
 	struct page *page;
 
 	if (level != PTLOCAL_PTE || ptlocal_lru_prepare(memcg, gfp)) {
 		old = set_active_memcg(memcg);
-		if (source && source->alloc(replica, level, addr, order, gfp, &page))
+		if (source && !(kind & PTLOCAL_TAG_TREE) &&
+		    source->alloc(replica, level, addr, order, gfp, &page))
 			copy = page_ptdesc(page);
 		else
-			copy = alloc_on(READ_ONCE(replica->node), order, gfp);
+			copy = alloc_on(node, order, gfp);
 		set_active_memcg(old);
 	}
 	mem_cgroup_put(memcg);
@@ -65,33 +67,45 @@ static struct ptdesc *alloc_private(struct ptlocal_replica *replica, int level, 
 }
 
 /*
- * Returns a zeroed table for @addr, or NULL after arranging for another try. A
- * replica is worth one round of reclaim at most, and not another node or a kill.
+ * @kind is the tag without the replica. A table is worth one round of reclaim at
+ * most, and not another node or a kill.
  */
-struct ptdesc *ptlocal_table_alloc(struct ptlocal_replica *replica, int level, unsigned long addr,
-				   bool may_reclaim)
+static struct ptdesc *alloc_table(struct ptlocal_replica *replica, unsigned long kind, int node,
+				  unsigned long addr, bool may_reclaim)
 {
 	gfp_t gfp = (may_reclaim ? GFP_KERNEL | __GFP_NORETRY : GFP_NOWAIT) | __GFP_NOWARN;
+	int level = kind & PTLOCAL_LEVEL_MASK;
 	int order = level == arch_ptlocal_top_level() ? arch_ptlocal_root_order() : 0;
 	unsigned long used = atomic_long_add_return(1 << order, &pages_in_use);
 	struct ptdesc *copy = NULL;
 
 	if (ptlocal_is_within_limit(replica->state, level, used) &&
 	    !ptlocal_should_fail(site_of(level)))
-		copy = alloc_private(replica, level, addr, order, gfp);
+		copy = alloc_private(replica, kind, node, addr, order, gfp);
 	if (!copy) {
 		atomic_long_sub(1 << order, &pages_in_use);
 		ptlocal_count(replica, PTLOCAL_ALLOC_FAILURES, 1);
-		WRITE_ONCE(replica->short_of_memory, true);
-		WRITE_ONCE(replica->has_stand_ins, true);
-		ptlocal_note_shortage(replica->state);
 		return NULL;
 	}
 
 	__folio_set_pgtable(ptdesc_folio(copy));
 	lruvec_stat_add_folio(ptdesc_folio(copy), NR_PAGETABLE);
-	copy->ptlocal_tag = (unsigned long)replica | level;
+	copy->ptlocal_tag = (unsigned long)replica | kind;
 	INIT_LIST_HEAD(&copy->pt_list);
+	return copy;
+}
+
+/* Returns a zeroed table for @addr, or NULL after arranging for another try. */
+struct ptdesc *ptlocal_table_alloc(struct ptlocal_replica *replica, int level, unsigned long addr,
+				   bool may_reclaim)
+{
+	struct ptdesc *copy = alloc_table(replica, level, READ_ONCE(replica->node), addr, may_reclaim);
+
+	if (!copy) {
+		WRITE_ONCE(replica->short_of_memory, true);
+		WRITE_ONCE(replica->has_stand_ins, true);
+		ptlocal_note_shortage(replica->state);
+	}
 	return copy;
 }
 
@@ -115,7 +129,7 @@ static void free_table_rcu(struct rcu_head *head)
 void ptlocal_table_free(struct ptdesc *copy)
 {
 	struct folio *folio = ptdesc_folio(copy);
-	int level = ptlocal_level_of(copy);
+	bool is_copy_of_leaf = !(copy->ptlocal_tag & (PTLOCAL_LEVEL_MASK | PTLOCAL_TAG_TREE));
 
 	atomic_long_sub(folio_nr_pages(folio), &pages_in_use);
 	lruvec_stat_sub_folio(folio, NR_PAGETABLE);
@@ -123,7 +137,7 @@ void ptlocal_table_free(struct ptdesc *copy)
 	copy->ptlocal_tag = 0;
 	WRITE_ONCE(copy->ptlocal_next, NULL);
 
-	if (level == PTLOCAL_PTE)
+	if (is_copy_of_leaf)
 		release(copy);
 	else
 		call_rcu(&copy->pt_rcu_head, free_table_rcu);
@@ -157,8 +171,38 @@ static void account(struct ptdesc *copy, long sign)
 
 	atomic_long_add(pages * PAGE_SIZE, &replica->state->mm->pgtables_bytes);
 	ptlocal_count(replica, PTLOCAL_REPLICA_PAGES, pages);
-	if (ptlocal_level_of(copy) == PTLOCAL_PTE)
+	if (copy->ptlocal_tag & PTLOCAL_TAG_TREE)
+		ptlocal_count(replica, PTLOCAL_CPU_TABLE_PAGES, pages);
+	else if (ptlocal_level_of(copy) == PTLOCAL_PTE)
 		ptlocal_count(replica, PTLOCAL_COPY_PAGES, pages);
+
+	if (ptlocal_level_of(copy) != PTLOCAL_PTE)
+		return;
+	if (sign > 0)
+		ptlocal_lru_add(copy);
+	else
+		ptlocal_lru_del(copy);
+}
+
+/* Returns a zeroed table for the tree of @cpu, or NULL after ending the storm. */
+struct ptdesc *ptlocal_tree_table_alloc(struct ptlocal_tracker *tracker, int cpu, int level)
+{
+	int node = ptlocal_table_node(ptlocal_domain_of_cpu(cpu));
+	struct ptdesc *table = NULL;
+
+	if (data_race(node_isset(node, tracker->state->allowed)))
+		table = alloc_table(ptlocal_cpu_domain(tracker->state, cpu),
+				    level | PTLOCAL_TAG_TREE, node, 0, true);
+	if (table)
+		account(table, 1);
+	ptlocal_credit(tracker, table ? -PTLOCAL_PRICE_TABLE : -PTLOCAL_RUIN);
+	return table;
+}
+
+void ptlocal_tree_table_free(struct ptdesc *table)
+{
+	account(table, -1);
+	ptlocal_table_free(table);
 }
 
 void ptlocal_chain_add(unsigned long *canon, struct ptdesc *copy)
@@ -171,8 +215,6 @@ void ptlocal_chain_add(unsigned long *canon, struct ptdesc *copy)
 	WRITE_ONCE(*head, copy);
 
 	account(copy, 1);
-	if (ptlocal_level_of(copy) == PTLOCAL_PTE)
-		ptlocal_lru_add(copy);
 }
 
 void ptlocal_chain_del(unsigned long *canon, struct ptdesc *copy)
@@ -184,8 +226,6 @@ void ptlocal_chain_del(unsigned long *canon, struct ptdesc *copy)
 	WRITE_ONCE(*link, copy->ptlocal_next);
 
 	account(copy, -1);
-	if (ptlocal_level_of(copy) == PTLOCAL_PTE)
-		ptlocal_lru_del(copy);
 }
 
 /* The canonical table of @level that maps @addr, or NULL. The caller keeps it in place. */

@@ -12,6 +12,8 @@
 #define PTLOCAL_LEVEL_MASK	7UL
 /* In the tag of a leaf table's copy that maps locked memory. It gets every entry, and stays. */
 #define PTLOCAL_TAG_LOCKED	8UL
+/* In the tag of a table of a CPU's tree. The replica is that of the CPU's domain, and counts it. */
+#define PTLOCAL_TAG_TREE	16UL
 
 #define for_each_copy(copy, first) \
 	for ((copy) = READ_ONCE(first); (copy); (copy) = READ_ONCE((copy)->ptlocal_next))
@@ -59,8 +61,7 @@ static inline bool ptlocal_is_link(unsigned long entry)
 
 static inline struct ptlocal_replica *ptlocal_replica_of(const struct ptdesc *copy)
 {
-	return (struct ptlocal_replica *)(copy->ptlocal_tag &
-					  ~(PTLOCAL_LEVEL_MASK | PTLOCAL_TAG_LOCKED));
+	return (struct ptlocal_replica *)ALIGN_DOWN(copy->ptlocal_tag, 2 * PTLOCAL_TAG_TREE);
 }
 
 static inline int ptlocal_level_of(const struct ptdesc *copy)
@@ -107,6 +108,28 @@ static __always_inline unsigned long ptlocal_lookup(const unsigned long *table, 
 	    !ptlocal_step(&table, &entry, addr, PTLOCAL_PUD))
 		return entry;
 	return READ_ONCE(table[ptlocal_index(addr, PTLOCAL_PMD)]);
+}
+
+/* The entry of @lowest level for @addr in any tree, or the higher one where that ends. */
+static __always_inline unsigned long *ptlocal_find_entry(void *root, unsigned long addr, int lowest,
+							 int *level)
+{
+	int top = arch_ptlocal_top_level(), at;
+	unsigned long *slot = NULL, entry;
+
+	/* Unrolled, so that each shift is a constant. */
+#pragma GCC unroll 5
+	for (at = PTLOCAL_PGD; at >= PTLOCAL_PTE; at--) {
+		if (at > top)
+			continue;
+		slot = (unsigned long *)root + ptlocal_index(addr, at);
+		entry = READ_ONCE(*slot);
+		*level = at;
+		if (at == lowest || !arch_ptlocal_is_table(entry))
+			break;
+		root = arch_ptlocal_table(entry);
+	}
+	return slot;
 }
 
 /* The lock of the canonical table that holds @entry, above the leaf level. */
@@ -158,5 +181,7 @@ struct ptdesc *ptlocal_alloc_charged(struct mm_struct *mm, int node, int order, 
 struct ptdesc *ptlocal_table_alloc(struct ptlocal_replica *replica, int level, unsigned long addr,
 				   bool may_reclaim);
 void ptlocal_table_free(struct ptdesc *copy);
+struct ptdesc *ptlocal_tree_table_alloc(struct ptlocal_tracker *tracker, int cpu, int level);
+void ptlocal_tree_table_free(struct ptdesc *table);
 
 #endif /* _MM_PTLOCAL_TABLE_H */

@@ -9,7 +9,7 @@
 #include <asm/esr.h>
 #include <asm/tlbflush.h>
 
-/* Invalidations are broadcast, so there is nothing to filter. */
+/* Invalidations are broadcast, or else stay on one CPU. */
 #define ARCH_PTLOCAL_SENDS_IPIS	false
 
 /* Nor is there an IPI to take note of. */
@@ -133,37 +133,42 @@ static inline bool ptlocal_abort_is_write(unsigned long esr)
 	return (esr & ESR_ELx_WNR) && !(esr & ESR_ELx_CM);
 }
 
-void __ptlocal_forget_read_only(struct mm_struct *mm, unsigned long addr);
+bool __ptlocal_handles_abort(struct mm_struct *mm, unsigned long addr, unsigned long esr,
+			     bool from_user);
 
 /**
- * ptlocal_forget_read_only() - drop this CPU's read-only TLB entry after a write fault
+ * ptlocal_handles_abort() - refill this CPU's own tree, or else drop a read-only TLB entry
  * @mm: the address space that faulted
  * @addr: the address
  * @esr: the syndrome of the fault
+ * @regs: the registers at the fault
  *
  * A copy allows writing only once its page is dirty, and is not flushed then. So
  * the TLB may keep the read-only entry that has caused this fault.
+ *
+ * Return: true if the access is to be tried again.
  */
-static inline void ptlocal_forget_read_only(struct mm_struct *mm, unsigned long addr,
-					    unsigned long esr)
+static inline bool ptlocal_handles_abort(struct mm_struct *mm, unsigned long addr,
+					 unsigned long esr, struct pt_regs *regs)
 {
-	if (ptlocal_in_use(mm) && ptlocal_has_roots(mm) && esr_fsc_is_permission_fault(esr) &&
-	    ptlocal_abort_is_write(esr))
-		__ptlocal_forget_read_only(mm, addr);
+	return ptlocal_in_use(mm) && ptlocal_has_roots(mm) &&
+	       __ptlocal_handles_abort(mm, addr, esr, user_mode(regs));
 }
 
 /**
  * ptlocal_retries_abort() - ptlocal_fall_back() for the aborts from EL1 that a replica can cause
  * @far: the address
  * @esr: the syndrome of the abort
+ * @regs: the registers at the abort
  *
  * Return: true if the access is to be tried again.
  */
-static inline bool ptlocal_retries_abort(unsigned long far, unsigned long esr)
+static inline bool ptlocal_retries_abort(unsigned long far, unsigned long esr, struct pt_regs *regs)
 {
 	return (esr_fsc_is_translation_fault(esr) || esr_fsc_is_permission_fault(esr) ||
 		esr_fsc_is_access_flag_fault(esr)) && untagged_addr(far) < TASK_SIZE_MAX &&
-	       ptlocal_fall_back(current->mm, far, ptlocal_abort_is_write(esr), false);
+	       ptlocal_fall_back(current->mm, far, ptlocal_abort_is_write(esr),
+				 !interrupts_enabled(regs));
 }
 
 bool __ptlocal_forbids_cnp(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The hooks in tlb.c. A CPU that walks a replica goes by that replica's TLB generation. */
+/* The hooks in tlb.c. A CPU goes by the TLB generation of the root that it walks. */
 #ifndef _ASM_X86_PTLOCAL_FLUSH_H
 #define _ASM_X86_PTLOCAL_FLUSH_H
 
@@ -12,6 +12,8 @@ struct ptlocal_choice {
 	pgd_t *root;
 	u64 tlb_gen;
 };
+
+struct flush_tlb_info;
 
 struct ptlocal_choice __ptlocal_choose(struct ptlocal *state, struct task_struct *tsk);
 u64 __ptlocal_tlb_gen(struct mm_struct *mm);
@@ -38,7 +40,7 @@ static __always_inline struct ptlocal_choice ptlocal_choose(struct mm_struct *mm
  * ptlocal_tlb_gen() - the generation of the root that this CPU last picked
  * @mm: the address space
  *
- * Return: the replica's, or the mm's own.
+ * Return: that of its tree, its replica or the mm.
  */
 static __always_inline u64 ptlocal_tlb_gen(struct mm_struct *mm)
 {
@@ -49,6 +51,39 @@ static __always_inline u64 ptlocal_tlb_gen(struct mm_struct *mm)
 #ifndef MODULE
 const struct flush_tlb_info *__ptlocal_flush_info(const struct flush_tlb_info *info,
 						  struct flush_tlb_info *own);
+const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsigned long start,
+					       unsigned long end);
+void __ptlocal_shootdown_done(const struct flush_tlb_info *info);
+
+/**
+ * ptlocal_shootdown_cpus() - the CPUs that must flush a range
+ * @info: the flush. It may come to count as one that frees tables.
+ * @start: the start of the range, which @info does not have if it is long
+ * @end: its end, or TLB_FLUSH_ALL
+ *
+ * It also advances the generations of the roots that are concerned.
+ *
+ * Return: a mask that is valid until ptlocal_shootdown_done().
+ */
+static inline const struct cpumask *ptlocal_shootdown_cpus(struct flush_tlb_info *info,
+							   unsigned long start, unsigned long end)
+{
+	if (!ptlocal_in_use(info->mm))
+		return mm_cpumask(info->mm);
+	return __ptlocal_shootdown_cpus(info, start, end);
+}
+
+/**
+ * ptlocal_shootdown_done() - note that those CPUs have flushed
+ * @info: the flush
+ *
+ * Context: Preemption has been off since ptlocal_shootdown_cpus().
+ */
+static inline void ptlocal_shootdown_done(const struct flush_tlb_info *info)
+{
+	if (ptlocal_has_roots(info->mm))
+		__ptlocal_shootdown_done(info);
+}
 
 /**
  * ptlocal_flush_info() - a flush in terms of that generation
@@ -67,12 +102,14 @@ ptlocal_flush_info(const struct flush_tlb_info *info, struct flush_tlb_info *own
 /* For the checker, in mm/ptlocal/core/check_tlb.c. */
 #ifdef CONFIG_PTLOCAL_DEBUG
 void ptlocal_check_load(struct mm_struct *mm, u16 asid, bool flushed);
-void ptlocal_check_flush(struct mm_struct *mm, u64 mm_gen);
+void ptlocal_check_flush(struct mm_struct *mm, const struct flush_tlb_info *info,
+			 unsigned long pages);
 void ptlocal_check_shootdown(struct mm_struct *mm, u64 mm_gen);
 void ptlocal_check_host_cr3(unsigned long cr3);
 #else
 static inline void ptlocal_check_load(struct mm_struct *mm, u16 asid, bool flushed) { }
-static inline void ptlocal_check_flush(struct mm_struct *mm, u64 mm_gen) { }
+static inline void ptlocal_check_flush(struct mm_struct *mm, const struct flush_tlb_info *info,
+				       unsigned long pages) { }
 static inline void ptlocal_check_shootdown(struct mm_struct *mm, u64 mm_gen) { }
 static inline void ptlocal_check_host_cr3(unsigned long cr3) { }
 #endif

@@ -29,7 +29,7 @@ static const struct {
 static struct {
 	unsigned int modes;
 	unsigned int timeout;
-	int force_copy, list, quick, slow, thorough, times;
+	int force_copy, force_storms, list, quick, slow, thorough, times;
 	const char *omit;
 	const char *extra;
 	char **patterns;
@@ -150,6 +150,10 @@ static void expect_replication(void)
 {
 	if (!(this_mode & MODES_ON) || this_case->flags & CASE_MAY_NOT_FILL)
 		return;
+	if (options.force_storms) {
+		expect(counter(0, "storms"), "there was no storm");
+		return;
+	}
 	expect(replica_misses(0), "nothing was filled");
 	if (this_mode & MODES_COPYING && copies_forced())
 		expect(counter(0, "entries_filled"), "nothing was copied");
@@ -163,6 +167,8 @@ static void prepare_case(void)
 		need_nodes(2);
 	if (options.force_copy)
 		set_knob(PTL_DEBUGFS "force_copy", "1");
+	if (options.force_storms)
+		set_knob(PTL_DEBUGFS "storms", "2");
 	/* Cases count faults and tables, however long they take. */
 	if (!access(PTL_SYSFS "idle_ms", W_OK))
 		set_knob(PTL_SYSFS "idle_ms", "0");
@@ -313,6 +319,7 @@ static __noreturn void usage(int status)
 		"  --modes LIST    only these of off,upper,lazy,lazy0,eager,once\n"
 		"  --set REQUEST   add these settings to each mode's\n"
 		"  --force-copy    copy tables where a link would do (debug kernels)\n"
+		"  --force-storms  give each CPU a tree of its own (debug kernels)\n"
 		"  --omit NAME     show that the cases notice a missing safeguard (debug\n"
 		"                  kernels); THIS CORRUPTS MEMORY, so use a throw-away guest\n"
 		"  --quick, --slow leave out the slow cases, or the others\n"
@@ -351,6 +358,7 @@ static void parse_options(int argc, char **argv)
 		{ "modes", required_argument, NULL, 'm' },
 		{ "set", required_argument, NULL, 'e' },
 		{ "force-copy", no_argument, &options.force_copy, true },
+		{ "force-storms", no_argument, &options.force_storms, true },
 		{ "omit", required_argument, NULL, 'o' },
 		{ "quick", no_argument, &options.quick, true },
 		{ "slow", no_argument, &options.slow, true },
@@ -392,9 +400,9 @@ static const char *full_name(const struct test_case *test, unsigned int mode_ind
 {
 	static char name[256];
 
-	snprintf(name, sizeof(name), "%s [%s%s%s%s%s%s]", test->name, modes[mode_index].name,
+	snprintf(name, sizeof(name), "%s [%s%s%s%s%s%s%s]", test->name, modes[mode_index].name,
 		 options.extra ? " " : "", options.extra ?: "",
-		 options.force_copy ? " force_copy" : "",
+		 options.force_copy ? " force_copy" : "", options.force_storms ? " storms" : "",
 		 options.omit ? " omit/" : "", options.omit ?: "");
 	return name;
 }

@@ -49,7 +49,7 @@ void check_replicas(pid_t pid);
 enum {
 	SITE_STATE = 1, SITE_ROOT = 2, SITE_UPPER = 4, SITE_COPY = 8, SITE_LIST = 16,
 	SITE_MIGRATION = 32, SITE_BLOCK = 64, SITE_SHEET = 128, SITE_INDEX = 256, SITE_QUOTA = 512,
-	SITE_RUN = 1024, SITE_RUN_RECORD = 2048,
+	SITE_RUN = 1024, SITE_RUN_RECORD = 2048, SITE_TRACKER = 4096,
 };
 
 /* Fails every @interval-th of ptlocal's allocations at @sites. */

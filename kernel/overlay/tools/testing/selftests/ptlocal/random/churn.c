@@ -21,9 +21,11 @@ static const struct knob {
 	{ PTLOCAL, PTL_SYSFS "reserve_max_percent", { "25", "25", "25", "0" } },
 	{ PTLOCAL, PTL_SYSFS "reserve_min_free_percent", { "5", "5", "0", "100" } },
 	{ DEBUG, PTL_DEBUGFS "force_copy", { "1", "1", "0" } },
+	{ DEBUG, PTL_DEBUGFS "storms", { "0", "1", "2", "2" } },
 	{ DEBUG, FAIL_ALLOC "probability", { "0", "0", "0", "5", "30", "100" } },
 	/* Not a process's state: a request would fail with ENOMEM. */
-	{ DEBUG, FAIL_ALLOC "sites", { "4094", "2", "4", "8", "16", "32", "64", "896", "3072" } },
+	{ DEBUG, FAIL_ALLOC "sites",
+	  { "8190", "2", "4", "8", "16", "32", "64", "896", "3072", "4096" } },
 	{ DEBUG, FAIL_ALLOC "times", { "-1" } },
 	{ DEBUG, FAIL_ALLOC "verbose", { "0" } },
 	{ ANY_KERNEL, "/proc/sys/kernel/numa_balancing", { "1", "0" } },
@@ -125,6 +127,9 @@ void churn_reset(void)
 		if (applies(&knobs[i]))
 			set_knob(knobs[i].path, knobs[i].values[0]);
 	}
+	/* Every other round that starts as lazy. */
+	if (plan.replicated && have_debug() && plan.seed % 4 == 2)
+		write_file(PTL_DEBUGFS "storms", "2");
 }
 
 static void turn_knob(uint64_t *random)

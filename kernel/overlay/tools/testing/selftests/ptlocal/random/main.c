@@ -78,7 +78,8 @@ static void round_process(void *unused)
 	run_round();
 	if (!plan.replicated)
 		return;
-	expect(counter(0, "entries_filled"), "seed %lu: nothing was filled", plan.seed);
+	expect(counter(0, "entries_filled") || counter(0, "refills"), "seed %lu: nothing was filled",
+	       plan.seed);
 	expect(!try_check_replicas(0), "seed %lu: the checker objects", plan.seed);
 }
 
@@ -119,6 +120,7 @@ static void report_totals(void)
 	};
 	static const char * const ours[] = {
 		"fills", "links", "fallbacks", "alloc_failures", "reclaimed", "ipis_saved",
+		"broadcasts_saved", "storms", "refills",
 	};
 	const char *list = "";
 

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keeps a flush on this CPU where the trees show that no other has used its pages.
+ *
+ * A CPU that has not picked a root since the storm began flushes the ASID when it
+ * does. One that has picked another root than its own tree keeps all flushes
+ * broadcast, and so does a device that shares the tables.
+ */
+#include <linux/export.h>
+#include <linux/iommu.h>
+
+#include <asm/tlbflush.h>
+
+#include "../../../mm/ptlocal/core/core.h"
+
+static bool has_others(const struct cpumask *cpus)
+{
+	return cpumask_any_but(cpus, smp_processor_id()) < nr_cpu_ids;
+}
+
+static void flush_here(unsigned long asid, unsigned long start, unsigned long pages,
+		       unsigned long stride)
+{
+	if (pages) {
+		__flush_tlb_range_op(vae1, start, pages, stride, asid, TLBI_TTL_UNKNOWN, true,
+				     lpa2_is_enabled());
+	} else {
+		__tlbi(aside1, __TLBI_VADDR(0, asid));
+		__tlbi_user(aside1, __TLBI_VADDR(0, asid));
+	}
+	dsb(nsh);
+	isb();
+}
+
+static void broadcast(unsigned long asid, unsigned long start, unsigned long pages,
+		      unsigned long stride)
+{
+	if (pages) {
+		__flush_tlb_range_op(vae1is, start, pages, stride, asid, TLBI_TTL_UNKNOWN, true,
+				     lpa2_is_enabled());
+	} else {
+		__tlbi(aside1is, __TLBI_VADDR(0, asid));
+		__tlbi_user(aside1is, __TLBI_VADDR(0, asid));
+	}
+	__tlbi_sync_s1ish();
+}
+
+static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_eviction *eviction)
+{
+	unsigned long pages = (eviction->last - eviction->start + 1) >> PAGE_SHIFT;
+	bool stays = smp_load_acquire(&tracker->ready);		/* see begin() in storm.c */
+	struct mm_struct *mm = tracker->state->mm;
+	long saved = 0;
+
+	smp_mb();	/* see tracker.h */
+	stays &= !has_others(ptlocal_evict(tracker, eviction)) && !has_others(tracker->others) &&
+		 !mm_valid_pasid(mm);
+	if (eviction->widened || pages > MAX_TLBI_RANGE_PAGES ||
+	    (!system_supports_tlb_range() && pages * PAGE_SIZE >= MAX_DVM_OPS * eviction->stride))
+		pages = 0;
+
+	/* Every CPU's walker must see the evictions. */
+	dsb(ishst);
+	if (stays) {
+		flush_here(ASID(mm), eviction->start, pages, eviction->stride);
+		ptlocal_count(ptlocal_cpu_domain(tracker->state, smp_processor_id()),
+			      PTLOCAL_BROADCASTS_SAVED, 1);
+		saved = PTLOCAL_PRICE_IPI + PTLOCAL_PRICE_LISTENER * cpumask_weight(tracker->walkers);
+	} else {
+		broadcast(ASID(mm), eviction->start, pages, eviction->stride);
+	}
+	ptlocal_eviction_done();
+	WRITE_ONCE(tracker->flushes, READ_ONCE(tracker->flushes) + 1);
+	ptlocal_credit(tracker, saved - eviction->cost);
+}
+
+bool __ptlocal_flush(struct mm_struct *mm, unsigned long start, unsigned long end,
+		     unsigned long stride, bool last_level)
+{
+	struct ptlocal_eviction eviction = {
+		.start = round_down(start, stride),
+		.last = round_up(end, stride) - 1,
+		.stride = stride,
+		.frees_tables = !last_level,
+	};
+	struct ptlocal_tracker *tracker;
+	struct ptlocal *state;
+
+	guard(preempt)();
+	state = READ_ONCE(mm->ptlocal);
+	if (!state)
+		return false;
+	tracker = ptlocal_active_tracker(state);
+	if (!tracker) {
+		if (READ_ONCE(state->storm.possible) && atomic_read(&mm->mm_users) > 1 &&
+		    end < TASK_SIZE_MAX)
+			ptlocal_note_flush(state, start);
+		return false;
+	}
+	flush_in_storm(tracker, &eviction);
+	mmu_notifier_arch_invalidate_secondary_tlbs(mm, start, end);
+	return true;
+}
+EXPORT_SYMBOL(__ptlocal_flush);
