@@ -67,9 +67,11 @@ start_postgres() {
 	name='postgres:.*\[local\]' work='pgbench -n -c 8 -j 2 -t 150 --random-seed=1'
 }
 
+# Exactly one snapshot is taken under load. With a save point, their number would depend on the clock.
 start_redis() {
-	serve_redis '1 1000' 100000 600
-	name=redis-server work='redis-benchmark -s socket -q -t set,get -r 100000 -d 600 -n 20000'
+	serve_redis '' 100000 600
+	name=redis-server work='redis-cli -s socket bgsave && redis-benchmark -s socket -q -t set,get -r 100000 -d 600 -n 20000 &&
+		while redis-cli -s socket info persistence | grep -q rdb_bgsave_in_progress:1; do sleep 0.1; done'
 }
 
 # Not memcaslap, which may never end when it is given a number of requests.

@@ -18,7 +18,7 @@ static long system_count(const char *key)
 
 	if (!file)
 		err(1, "/proc/vmstat");
-	while (fscanf(file, "%127s %ld", name, &value) == 2)
+	while (!found && fscanf(file, "%127s %ld", name, &value) == 2)
 		found = strcmp(name, key) ? found : value;
 	fclose(file);
 	return found;

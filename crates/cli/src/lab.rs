@@ -82,6 +82,9 @@ pub struct Args {
     /// Make the guest's clock count instructions, one a nanosecond
     #[arg(long)]
     icount: bool,
+    /// Have the CPUs take short, equal turns, and idle time pass as the host's does
+    #[arg(long, requires = "icount")]
+    steady: bool,
     /// Let the guest have its page tables walked from outside
     #[arg(long)]
     locality: bool,
@@ -281,6 +284,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         kvm: args.accel == Accel::Kvm,
         bochs: args.emulator == Emulator::Bochs,
         icount: args.icount,
+        steady: args.steady,
         qemu_arguments: args.qemu_arg,
         console: args.console,
         timeout: Duration::from_secs(args.timeout.into()),

@@ -95,7 +95,9 @@ impl Invocation {
         this.option("-accel", accel);
         this.option("-cpu", lab.cpu.as_deref().unwrap_or(cpu));
         if lab.icount {
-            this.option("-icount", "shift=0,sleep=off");
+            // Without sleep, the clock of an idle machine leaps by seconds whenever it waits for the host.
+            let sleep = if lab.steady { "on" } else { "off" };
+            this.option("-icount", format!("shift=0,sleep={sleep}"));
         }
         this
     }
@@ -255,6 +257,8 @@ impl Invocation {
         // Linux would spin for most of a minute to calibrate this timer, and then distrust it.
         if lab.icount && lab.machine.arch == Arch::X86_64 {
             arguments += " noapictimer";
+            // It would spin for two billion instructions more to find that the clock has 1 GHz.
+            arguments += " tsc_early_khz=1000000 lpj=10000000";
         }
         self.option("-append", lab.kernel_line(&arguments)?);
         Ok(())

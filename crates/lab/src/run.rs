@@ -19,7 +19,7 @@ use crate::qemu::Invocation;
 use crate::vm::nested::{self, Plan};
 use crate::vm::vmm::Vmm;
 use crate::wire::{self, Kind, Request, Root};
-use crate::{Files, Machine, QemuFault, Recording, Vm, Watch, bochs, sys};
+use crate::{Files, Machine, QemuFault, Recording, Vm, Watch, bochs, files, sys};
 
 /// How long a guest may take to boot, if the time-out allows it.
 const BOOT_TIME: Duration = Duration::from_secs(300);
@@ -49,6 +49,8 @@ pub struct Lab {
     pub bochs: bool,
     /// Makes the guest's clock count instructions.
     pub icount: bool,
+    /// With `icount`, has the CPUs take short turns, and idle time pass as the host's does.
+    pub steady: bool,
     pub qemu_arguments: Vec<OsString>,
     /// Gets a copy of the console.
     pub console: Option<PathBuf>,
@@ -145,6 +147,9 @@ impl Lab {
         let port = invocation.socket("port")?;
         invocation.option("-device", "virtio-serial-pci,max_ports=2");
         invocation.option("-device", "virtserialport,chardev=port");
+        if self.steady {
+            invocation.option_with_path("-plugin", "file=", &files::plugin("lab-turns.so")?, "");
+        }
         if let Some(watch) = &self.watch {
             watch.attach(&mut invocation)?;
         }

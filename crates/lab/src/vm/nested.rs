@@ -103,6 +103,7 @@ fn run() -> Result<u8> {
         kvm: true,
         bochs: false,
         icount: false,
+        steady: false,
         qemu_arguments: vec![],
         console: None,
         timeout: plan.timeout,
