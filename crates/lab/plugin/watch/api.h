@@ -15,20 +15,13 @@ const void *qemu_plugin_insn_data(const struct instruction *instruction);
 size_t qemu_plugin_insn_data(const struct instruction *instruction, void *bytes, size_t size);
 #endif
 
-/* GLib's GByteArray. */
-struct byte_array {
-	uint8_t *data;
-	unsigned int length;
-};
-
-struct byte_array *g_byte_array_new(void);
-struct byte_array *g_byte_array_set_size(struct byte_array *array, unsigned int length);
+struct array *g_byte_array_set_size(struct array *array, unsigned int length);
 
 /* The plugin interface of QEMU 7.2 reads neither memory nor registers, but it exports these. */
 int cpu_memory_rw_debug(void *cpu, uint64_t address, void *bytes, size_t size, bool write);
 void cpu_physical_memory_rw(uint64_t address, void *bytes, uint64_t size, bool write);
 /* Only the QEMU for x86-64 has it. */
 #pragma weak x86_cpu_gdb_read_register
-int x86_cpu_gdb_read_register(void *cpu, struct byte_array *buffer, int number);
+int x86_cpu_gdb_read_register(void *cpu, struct array *buffer, int number);
 
 #endif

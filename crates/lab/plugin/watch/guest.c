@@ -13,7 +13,7 @@
 
 uint64_t read_register(unsigned int cpu, enum x86_register number)
 {
-	static __thread struct byte_array *buffer;
+	static __thread struct array *buffer;
 	uint64_t value;
 
 	buffer = g_byte_array_set_size(buffer ?: g_byte_array_new(), 0);
