@@ -118,7 +118,7 @@ bool __ptlocal_handles_abort(struct mm_struct *mm, unsigned long addr, unsigned 
 
 	guard(irqsave)();
 	/* An abort from EL1 has had its turn already. */
-	if (from_user && ptlocal_walked_tree(mm->ptlocal, smp_processor_id()) &&
+	if (from_user && ptlocal_active_tracker(mm->ptlocal) &&
 	    ptlocal_refill_miss(mm->ptlocal, addr, write))
 		return true;
 	/* Where the canonical entry is read-only too, whoever changes it flushes. */

@@ -269,6 +269,8 @@ static inline struct ptlocal_replica *ptlocal_route(struct ptlocal *state, int c
 	return smp_load_acquire(&ptlocal_cpu_domain(state, cpu)->route); /* see set_routes() */
 }
 
+bool ptlocal_storm_has_passed(struct ptlocal *state);
+
 /* The usual case at a context switch, in few instructions: as last time, this node's replica. */
 static __always_inline struct ptlocal_replica *ptlocal_usual_replica(struct ptlocal *state)
 {
@@ -278,7 +280,7 @@ static __always_inline struct ptlocal_replica *ptlocal_usual_replica(struct ptlo
 	/* Only compared. Whoever changes the route meanwhile interrupts this CPU. */
 	if (loaded != data_race(state->replicas[numa_node_id()].route) ||
 	    __this_cpu_read(ptlocal_cpu_split_domain) || !cpu_active(cpu) ||
-	    data_race(state->tracker))
+	    (unlikely(data_race(state->tracker)) && !ptlocal_storm_has_passed(state)))
 		return NULL;
 	return loaded;
 }
@@ -386,10 +388,9 @@ static inline u64 ptlocal_flush_id(u64 count, u64 mm_gen)
 }
 
 /* Also the barrier before mm_cpumask() is read. */
-static inline void ptlocal_advance(struct ptlocal_generation *gen, int steps, u64 mm_gen)
+static inline void ptlocal_advance(struct ptlocal_generation *gen, u64 mm_gen)
 {
-	u64 count = atomic64_add_return(ptlocal_omits(PTLOCAL_OMIT_GENERATION) ? 0 : steps,
-					&gen->count);
+	u64 count = atomic64_add_return(!ptlocal_omits(PTLOCAL_OMIT_GENERATION), &gen->count);
 
 	WRITE_ONCE(gen->last_flush, ptlocal_flush_id(count, mm_gen));
 }

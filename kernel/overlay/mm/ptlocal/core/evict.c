@@ -4,8 +4,9 @@
  * have used one. Hardware caches no entry without setting its accessed bit first,
  * and an entry is taken in one atomic step.
  *
- * A link goes only if its table may be freed, or if its range is to be tracked.
- * The tree then has no record of anything under it, so its CPU flushes all.
+ * A link goes if the flush covers it, if its table may be freed, or if its range is
+ * to be tracked. The tree then has no record of anything under it, so its CPU must
+ * flush all of that.
  */
 #include <linux/export.h>
 
@@ -50,19 +51,21 @@ static void evict_page(struct visit *visit, unsigned long *slot, bool covered)
 
 static bool link_goes(struct visit *visit, int level, unsigned long addr, bool covered)
 {
-	bool frees = visit->eviction->frees_tables && !ptlocal_omits(PTLOCAL_OMIT_LINKS);
+	bool frees = visit->eviction->frees_tables;
 	struct ptlocal_region *region;
 
-	if (visit->eviction->deferred)
+	if (visit->eviction->deferred || ptlocal_omits(PTLOCAL_OMIT_LINKS))
 		return false;
-	region = ptlocal_region_under(visit->tracker, addr, max(level, (int)PTLOCAL_PUD));
+	if (covered)
+		return true;
+	region = ptlocal_region_under(visit->tracker, addr, max_t(int, level, PTLOCAL_PUD));
 	if (level > PTLOCAL_PMD || !region)
 		return region || frees;
 
 	/* A range is tracked once its link has cost an IPI or a full flush. */
-	if (!covered && (frees || visit->cpu != smp_processor_id()))
+	if (frees || visit->cpu != smp_processor_id())
 		return ptlocal_track_range(visit->tracker, region, pmd_index(addr)) || frees;
-	return frees;
+	return false;
 }
 
 static void evict_from(struct visit *visit, unsigned long *table, int level, unsigned long addr,
@@ -71,7 +74,7 @@ static void evict_from(struct visit *visit, unsigned long *table, int level, uns
 	unsigned long span = ptlocal_span(level), base = ALIGN_DOWN(addr, span);
 	unsigned long *slot = table + ptlocal_index(addr, level);
 
-	visit->eviction->cost += PTLOCAL_PRICE_SCAN * ((last - base) >> ptlocal_shift(level) >> 6);
+	visit->eviction->cost += PTLOCAL_PRICE_PEEK * ((last - base) >> ptlocal_shift(level)) / 32;
 	for (; base <= last; slot++, base += span) {
 		unsigned long entry = READ_ONCE(*slot);
 		bool covered;
@@ -90,8 +93,9 @@ static void evict_from(struct visit *visit, unsigned long *table, int level, uns
 				continue;
 			ptlocal_set(slot, level, 0);
 			visit->lost = true;
-			visit->widened |= !covered || !visit->eviction->frees_tables ||
-					  visit->eviction->stride > PAGE_SIZE;
+			visit->widened |= !covered || visit->eviction->stride > PAGE_SIZE;
+			visit->eviction->unlinked |= visit->cpu != smp_processor_id() ||
+						     visit->tracker->state->mm != current->mm;
 		}
 	}
 }
@@ -115,13 +119,43 @@ static bool overlaps_pending(struct ptlocal_tree *tree, const struct ptlocal_evi
 	       eviction->last >= tree->stale_start && !ptlocal_omits(PTLOCAL_OMIT_PENDING);
 }
 
+/* Tells without writing to @tree that it has nothing for a short flush. It may fail to. */
+static bool is_unconcerned(struct ptlocal_tree *tree, const struct ptlocal_eviction *eviction)
+{
+	unsigned int i = pte_index(eviction->start), last = pte_index(eviction->last);
+	unsigned long *root, entry;
+
+	if (eviction->unfiltered || (eviction->start ^ eviction->last) >= PMD_SIZE ||
+	    raw_spin_is_locked(&tree->lock))
+		return false;
+	smp_rmb();	/* to see all of a refill that has ended */
+	root = READ_ONCE(tree->root);
+	entry = root ? ptlocal_lookup(root, eviction->start) : 0;
+	if (ptlocal_is_private(entry)) {
+		const unsigned long *leaf = arch_ptlocal_table(entry);
+
+		for (entry = 0; !entry && i <= last; i++)
+			entry = READ_ONCE(leaf[i]);
+	}
+	smp_rmb();	/* and the lock, or else the count, of whoever has just evicted */
+	if (entry || raw_spin_is_locked(&tree->lock))
+		return false;
+	smp_rmb();	/* in that order */
+	return !atomic_read_acquire(&tree->pending);
+}
+
 /* Returns true if @cpu must flush. */
 static bool visit_tree(struct ptlocal_tracker *tracker, struct ptlocal_eviction *eviction, int cpu)
 {
 	struct visit visit = { .tracker = tracker, .eviction = eviction, .cpu = cpu };
 	struct ptlocal_tree *tree = &tracker->trees[cpu];
 
+	eviction->cost += PTLOCAL_PRICE_PEEK;
+	if (is_unconcerned(tree, eviction))
+		return false;
+
 	guard(raw_spinlock_irqsave)(&tree->lock);
+	smp_mb__after_spinlock();	/* see is_unconcerned() */
 	eviction->cost += PTLOCAL_PRICE_VISIT;
 	if (tree->root && eviction->start <= eviction->last &&
 	    !ptlocal_omits(PTLOCAL_OMIT_EVICTION))
@@ -136,9 +170,8 @@ static bool visit_tree(struct ptlocal_tracker *tracker, struct ptlocal_eviction 
 		eviction->widened = true;
 		eviction->cost += PTLOCAL_PRICE_FULL_FLUSH;
 	}
-	/* A CPU that is two generations behind flushes all. */
 	if (ARCH_PTLOCAL_SENDS_IPIS && !eviction->deferred)
-		ptlocal_advance(&tree->gen, 1 + visit.widened, eviction->mm_gen);
+		ptlocal_advance(&tree->gen, eviction->mm_gen);
 	return true;
 }
 
@@ -224,18 +257,20 @@ const struct cpumask *ptlocal_evict_page(struct ptlocal_tracker *tracker, unsign
 	struct ptlocal_eviction eviction = { .start = addr, .last = addr, .deferred = true };
 	struct cpumask *cpus = this_cpu_ptr(&under_way.cpus), *users;
 	struct ptlocal_region *region;
+	bool ready;
 
 	smp_mb();	/* see tracker.h */
 	region = ptlocal_region_under(tracker, addr, PTLOCAL_PUD);
 	if (!region)
 		return NULL;
+	ready = smp_load_acquire(&region->ready);	/* see add_region() */
 	users = ptlocal_range_users(region, pmd_index(addr));
 	if (test_bit(pmd_index(addr), region->has_pages)) {
 		cpumask_copy(cpus, users);
 		users = visit_trees(tracker, &eviction, cpus);
-		atomic_long_sub(eviction.cost, &tracker->credit);
+		ptlocal_credit(tracker, -eviction.cost);
 	}
-	return smp_load_acquire(&region->ready) ? users : NULL;	/* see add_region() */
+	return ready ? users : tracker->built;
 }
 
 void __ptlocal_forget_page(struct mm_struct *mm, unsigned long addr)

@@ -58,7 +58,7 @@ bool ptlocal_try_leave(struct ptlocal *state, unsigned long addr)
 
 bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, bool irqs_were_off)
 {
-	if (ptlocal_walked_tree(mm->ptlocal, smp_processor_id()) && !irqs_were_off &&
+	if (ptlocal_active_tracker(mm->ptlocal) && !irqs_were_off &&
 	    ptlocal_refill_miss(mm->ptlocal, untagged_addr(addr), write))
 		return true;
 	if (likely(!faulthandler_disabled() && !irqs_were_off && !fatal_signal_pending(current)))
@@ -93,7 +93,7 @@ void __ptlocal_resume_user(struct mm_struct *mm)
 	if (ARCH_PTLOCAL_SENDS_IPIS && READ_ONCE(state->storm.wanted) &&
 	    !mutex_is_locked(&state->lock))
 		ptlocal_review_storm(state);
-	ptlocal_build_tree(state);
+	ptlocal_build_tree(state, raw_smp_processor_id());
 	__ptlocal_follow_route(mm, NULL);
 	if (addr && ptlocal_active_tracker(state))
 		ptlocal_refill(state, addr, false);

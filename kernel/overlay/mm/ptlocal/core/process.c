@@ -252,7 +252,7 @@ void ptlocal_exit(struct mm_struct *mm)
 		return;
 	}
 	if (state->tracker)
-		kfree_rcu(state->tracker, rcu);
+		kvfree_rcu(state->tracker, rcu);
 	kvfree_rcu(state, rcu);
 }
 

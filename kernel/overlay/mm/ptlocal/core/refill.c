@@ -30,7 +30,7 @@ struct refill {
 	unsigned long *garbage;		/* one that it has taken out */
 };
 
-/* Enters this CPU among the range's users, and then finds the page and its @level. */
+/* Enters this CPU among the range's users, and then finds the page and its @level, or NULL. */
 static unsigned long *find_page(struct refill *refill, struct ptlocal_region *region, int *level)
 {
 	unsigned int index = ptlocal_index(refill->addr, PTLOCAL_PMD);
@@ -41,8 +41,9 @@ static unsigned long *find_page(struct refill *refill, struct ptlocal_region *re
 		smp_mb__after_atomic();		/* see tracker.h */
 	}
 	canon = ptlocal_find_entry(refill->state->mm->pgd, refill->addr, PTLOCAL_PTE, level);
-	if (region && *level == PTLOCAL_PMD && !test_bit(index, region->has_pages) &&
-	    arch_ptlocal_present(READ_ONCE(*canon))) {
+	if (!arch_ptlocal_present(READ_ONCE(*canon)))
+		return NULL;
+	if (region && *level == PTLOCAL_PMD && !test_bit(index, region->has_pages)) {
 		set_bit(index, region->has_pages);
 		smp_mb__after_atomic();		/* likewise */
 	}
@@ -137,7 +138,9 @@ static enum outcome add_page(struct refill *refill, unsigned long *canon, unsign
 	unsigned int neighbour = (pte_index(refill->addr) ^ 1) % PREFETCH;
 	unsigned long entry = arch_ptlocal_derive(arch_ptlocal_touch(canon, refill->write)), *slots;
 
-	if (!entry || entry == READ_ONCE(*slot))
+	/* A table may have taken the place of a huge page since that was found. */
+	if (!entry || entry == READ_ONCE(*slot) ||
+	    (level > PTLOCAL_PTE && arch_ptlocal_is_table(entry)))
 		return UNCHANGED;
 	clear_slot(refill, slot, level);
 	ptlocal_set(slot, level, entry);
@@ -161,7 +164,7 @@ static enum outcome extend(struct refill *refill, struct ptlocal_tree *tree)
 
 	region = ptlocal_region_under(refill->state->tracker, refill->addr, PTLOCAL_PUD);
 	canon = find_page(refill, region, &page_level);
-	if (!arch_ptlocal_present(READ_ONCE(*canon)))
+	if (!canon)
 		return UNCHANGED;
 	level = last_level(refill, region, page_level);
 	if (page_level > PTLOCAL_PMD && page_level >= level)
@@ -187,12 +190,17 @@ static enum outcome extend(struct refill *refill, struct ptlocal_tree *tree)
 static enum outcome try_refill(struct refill *refill, enum ptlocal_price price)
 {
 	struct ptlocal_tree *tree = ptlocal_walked_tree(refill->state, smp_processor_id());
+	unsigned long *root = tree ? READ_ONCE(tree->walked) : NULL;
 	enum outcome outcome = UNCHANGED;
 	unsigned int debt = 0;
 
-	if (!tree || !arch_ptlocal_is_loaded(refill->state->mm, (pgd_t *)tree->walked))
+	/* Most faults are under a link, and none of the tree's business. */
+	if (!root || ptlocal_is_link(ptlocal_lookup(root, refill->addr)) ||
+	    !(refill->may_sleep || ptlocal_is_miss(refill->state->mm, refill->addr, refill->write)) ||
+	    !arch_ptlocal_is_loaded(refill->state->mm, (pgd_t *)root))
 		return UNCHANGED;
 	raw_spin_lock(&tree->lock);
+	smp_mb__after_spinlock();	/* see tracker.h */
 	if (tree->root)
 		outcome = extend(refill, tree);
 	tree->debt += outcome == UNCHANGED ? 0 : price;
@@ -212,11 +220,8 @@ bool ptlocal_refill_miss(struct ptlocal *state, unsigned long addr, bool write)
 {
 	struct refill refill = { .state = state, .addr = addr, .write = write };
 	enum outcome outcome;
-	int level;
 
-	if (addr >= TASK_SIZE_MAX ||
-	    !arch_ptlocal_allows(READ_ONCE(*ptlocal_find_entry(state->mm->pgd, addr, PTLOCAL_PTE,
-							       &level)), write))
+	if (addr >= TASK_SIZE_MAX)
 		return false;
 	outcome = try_refill(&refill, PTLOCAL_PRICE_MISS);
 	if (outcome != LINKED && outcome != MAPPED)

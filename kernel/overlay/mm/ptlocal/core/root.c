@@ -149,17 +149,15 @@ void __ptlocal_follow_route(struct mm_struct *mm, struct task_struct *tsk)
 static bool is_off_route(int cpu, void *arg)
 {
 	struct ptlocal *state = arg;
+	struct ptlocal_replica *loaded = READ_ONCE(state->loaded[cpu]);
 
-	if (is_on_route(state, cpu))
-		return ptlocal_lacks_tree(state, cpu) && arch_ptlocal_runs_on(state->mm, cpu);
-	return READ_ONCE(state->loaded[cpu]) || ptlocal_walked_tree(state, cpu) ||
-	       arch_ptlocal_runs_on(state->mm, cpu);
+	return !is_on_route(state, cpu) &&
+	       ((loaded && loaded != ptlocal_route(state, cpu)) || ptlocal_walked_tree(state, cpu) ||
+		arch_ptlocal_runs_on(state->mm, cpu));
 }
 
 static void follow_route_ipi(void *state)
 {
-	if (ptlocal_lacks_tree(state, smp_processor_id()))
-		ptlocal_call_on_resume(current);
 	follow_route(state);
 }
 

@@ -116,7 +116,7 @@ static const struct cpumask *narrow(struct ptlocal *state, unsigned long start, 
 			narrows = true;
 			continue;
 		}
-		ptlocal_advance(&replica->gen, 1, mm_gen);
+		ptlocal_advance(&replica->gen, mm_gen);
 		if (filter && mm_gen && !ptlocal_active_tracker(state) && runs_elsewhere(replica))
 			ptlocal_charge_shootdown(replica, root, start, end - 1);
 	}
@@ -138,16 +138,17 @@ static const struct cpumask *narrow_to(struct ptlocal_tracker *tracker, const st
 	return narrowed;
 }
 
-/* Linux leaves out an idle CPU, unless tables are freed. Counts up to @most. */
-static unsigned int count_ipis(const struct cpumask *cpus, const struct flush_tlb_info *info,
-			       unsigned int most)
+/*
+ * Counts up to @most of the other CPUs. Linux leaves out an idle one, or else
+ * interrupts it once and no more.
+ */
+static unsigned int count_busy(const struct cpumask *cpus, unsigned int most)
 {
 	unsigned int count = 0;
 	int cpu;
 
 	for_each_cpu(cpu, cpus) {
-		count += cpu != info->initiating_cpu &&
-			 (info->freed_tables || !per_cpu(cpu_tlbstate_shared.is_lazy, cpu));
+		count += cpu != smp_processor_id() && !per_cpu(cpu_tlbstate_shared.is_lazy, cpu);
 		if (count == most)
 			break;
 	}
@@ -166,13 +167,17 @@ static const struct cpumask *narrow_in_storm(struct ptlocal_tracker *tracker,
 		.frees_tables = info->freed_tables,
 		.unfiltered = !may_filter(tracker->state, start, end),
 	};
-	long saved = count_ipis(cpus, info, UINT_MAX);
+	long saved = count_busy(cpus, UINT_MAX);
 
 	WRITE_ONCE(tracker->flushes, READ_ONCE(tracker->flushes) + !!saved);
 	cpus = narrow_to(tracker, cpus, ptlocal_evict(tracker, &eviction));
+	if (eviction.widened) {
+		info->start = 0;
+		info->end = TLB_FLUSH_ALL;
+	}
 	/* Then idle CPUs must hear of it too. */
-	info->freed_tables |= eviction.widened;
-	saved -= count_ipis(cpus, info, UINT_MAX);
+	info->freed_tables |= eviction.unlinked;
+	saved -= count_busy(cpus, UINT_MAX);
 	ptlocal_credit(tracker, saved * PTLOCAL_PRICE_IPI - eviction.cost);
 	return cpus;
 }
@@ -214,7 +219,7 @@ const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsi
 	tracker = ptlocal_active_tracker(state);
 	if (tracker)
 		cpus = narrow_in_storm(tracker, cpus, info, start, end);
-	else if (READ_ONCE(state->storm.possible) && count_ipis(cpus, info, 1) &&
+	else if (READ_ONCE(state->storm.possible) && count_busy(cpus, 1) &&
 		 may_filter(state, start, end))
 		ptlocal_note_flush(state, start);
 	if (READ_ONCE(state->nr_replicas) || READ_ONCE(state->storm.possible))

@@ -21,8 +21,7 @@
 #define END_FLUSHES	16
 #define END_PERIOD	(2 * HZ)
 
-/* For each CPU that runs the process. */
-#define CREDIT_FIRST	(32 * PTLOCAL_PRICE_IPI)
+/* For each CPU with a tree. */
 #define CREDIT_MAX	(1024 * PTLOCAL_PRICE_IPI)
 
 #define RESPITE_MIN	4096U
@@ -122,7 +121,7 @@ static void *alloc_for(struct ptlocal *state, size_t size)
 	void *memory = NULL;
 
 	if (!ptlocal_should_fail(PTLOCAL_SITE_TRACKER))
-		memory = kzalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+		memory = kvzalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
 	return memory;
@@ -170,20 +169,16 @@ static struct ptlocal_tracker *get_tracker(struct ptlocal *state)
 	return tracker;
 }
 
-/* Returns how many CPUs run the process, or 0 if tracking would disturb an isolated one. */
-static unsigned int count_cpus(struct mm_struct *mm)
+/* Where flushes are broadcast, every CPU that runs the process must be interrupted first. */
+static bool would_disturb(struct mm_struct *mm)
 {
-	unsigned int count = 0;
 	int cpu;
 
-	for_each_cpu(cpu, arch_ptlocal_cpus(mm)) {
-		if (!arch_ptlocal_runs_on(mm, cpu))
-			continue;
-		if (cpu_is_isolated(cpu) && !ARCH_PTLOCAL_SENDS_IPIS)
-			return 0;
-		count++;
+	for_each_cpu(cpu, ARCH_PTLOCAL_SENDS_IPIS ? cpu_none_mask : arch_ptlocal_cpus(mm)) {
+		if (cpu_is_isolated(cpu) && arch_ptlocal_runs_on(mm, cpu))
+			return true;
 	}
-	return count;
+	return false;
 }
 
 static void take_respite(struct ptlocal_storm *storm)
@@ -200,17 +195,20 @@ static bool may_track(struct ptlocal *state)
 
 static void begin(struct ptlocal *state, unsigned long addr)
 {
-	unsigned int cpus = count_cpus(state->mm);
-	struct ptlocal_tracker *tracker = cpus && may_track(state) ? get_tracker(state) : NULL;
+	struct ptlocal_tracker *tracker = NULL;
+	int cpu;
 
+	if (may_track(state) && !would_disturb(state->mm))
+		tracker = get_tracker(state);
 	if (!tracker) {
 		take_respite(&state->storm);
 		return;
 	}
 	WRITE_ONCE(state->mm->ptlocal_has_roots, true);
 	tracker->counted = ptlocal_cpu_domain(state, raw_smp_processor_id());
-	atomic_long_set(&tracker->credit, CREDIT_FIRST * max(cpus, 2U));
+	atomic_long_set(&tracker->credit, PTLOCAL_FIRST_CREDIT);
 	ptlocal_count(tracker->counted, PTLOCAL_STORMS, 1);
+	atomic_set(&tracker->nr_tables, 0);
 	tracker->looked_at = jiffies;
 	add_region(tracker, addr);
 
@@ -221,6 +219,11 @@ static void begin(struct ptlocal *state, unsigned long addr)
 	if (!ARCH_PTLOCAL_SENDS_IPIS)
 		synchronize_rcu();
 	smp_store_release(&tracker->live, tracker->nr_regions);		/* after it is active */
+	/* The others get theirs when they come. */
+	for_each_cpu(cpu, arch_ptlocal_cpus(state->mm)) {
+		if (arch_ptlocal_runs_on(state->mm, cpu))
+			ptlocal_build_tree(state, cpu);
+	}
 	ptlocal_apply_routes(state);
 	smp_store_release(&tracker->ready, true);			/* after the IPIs */
 }
@@ -242,7 +245,7 @@ void ptlocal_end_storm(struct ptlocal *state)
 	nr = tracker->nr_regions;
 	WRITE_ONCE(tracker->nr_regions, 0);
 	while (nr--)
-		kfree_rcu(tracker->regions[nr], rcu);
+		kvfree_rcu(tracker->regions[nr], rcu);
 	ptlocal_count(tracker->counted, PTLOCAL_TRACKED_RANGES, -atomic_xchg(&tracker->nr_ranges, 0));
 	if (atomic_long_read(&tracker->credit) < 0)
 		take_respite(&state->storm);
@@ -253,6 +256,8 @@ void ptlocal_end_storm(struct ptlocal *state)
 /* One whose tracker is full begins anew, with the ranges that are flushed now. */
 static bool is_over(struct ptlocal_tracker *tracker)
 {
+	/* Misses take from the credit without looking at it. */
+	ptlocal_credit(tracker, 0);
 	if (!READ_ONCE(tracker->live) || !may_track(tracker->state))
 		return true;
 	if (time_before(jiffies, tracker->looked_at + END_PERIOD))

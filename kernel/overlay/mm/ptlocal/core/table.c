@@ -190,7 +190,8 @@ struct ptdesc *ptlocal_tree_table_alloc(struct ptlocal_tracker *tracker, int cpu
 	int node = ptlocal_table_node(ptlocal_domain_of_cpu(cpu));
 	struct ptdesc *table = NULL;
 
-	if (data_race(node_isset(node, tracker->state->allowed)))
+	if (data_race(node_isset(node, tracker->state->allowed)) &&
+	    atomic_inc_return(&tracker->nr_tables) <= PTLOCAL_TREE_TABLES_MAX)
 		table = alloc_table(ptlocal_cpu_domain(tracker->state, cpu),
 				    level | PTLOCAL_TAG_TREE, node, 0, true);
 	if (table)

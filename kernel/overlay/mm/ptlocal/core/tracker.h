@@ -19,23 +19,25 @@
  *
  * A refill reads the entry that it copies under the tree's lock, after it has
  * entered the CPU among the range's users. A flush follows its change with a
- * barrier, and then takes the lock of each user. So one of them sees the other.
+ * barrier, and then looks at the lock of each user. So one of them sees the other.
  */
 #ifndef _MM_PTLOCAL_TRACKER_H
 #define _MM_PTLOCAL_TRACKER_H
 
 #define PTLOCAL_REGIONS_MAX	16
 #define PTLOCAL_RANGES_MAX	128
+/* In all trees together. It also bounds the time that a flush of everything takes. */
+#define PTLOCAL_TREE_TABLES_MAX	(SZ_32M / PAGE_SIZE)
 
 /* What tracking saves and costs, in parts of an IPI. */
 enum ptlocal_price {
-	PTLOCAL_PRICE_SCAN = 1,		/* of 64 entries */
-	PTLOCAL_PRICE_VISIT = 2,	/* of a tree, by a flush or after a fault */
-	PTLOCAL_PRICE_LISTENER = 4,	/* each CPU that a broadcast would hold up */
-	PTLOCAL_PRICE_MISS = 8,
-	PTLOCAL_PRICE_IPI = 16,
-	PTLOCAL_PRICE_FULL_FLUSH = 16,
-	PTLOCAL_PRICE_TABLE = 32,
+	PTLOCAL_PRICE_PEEK = 1,		/* at a tree, or at 32 of its entries */
+	PTLOCAL_PRICE_VISIT = 8,	/* under its lock, by a flush or after a fault */
+	PTLOCAL_PRICE_LISTENER = 16,	/* each CPU that a broadcast would hold up */
+	PTLOCAL_PRICE_MISS = 24,
+	PTLOCAL_PRICE_IPI = 64,
+	PTLOCAL_PRICE_FULL_FLUSH = 64,
+	PTLOCAL_PRICE_TABLE = 128,
 };
 
 /* More than any credit. */
@@ -68,7 +70,7 @@ struct ptlocal_region {
  * @stale_start: where the flushes of @pending begin
  * @stale_last: and their last address
  * @pending: how many flushes have evicted a used entry, and may not have reached the CPU
- * @walked: @root if the CPU has picked that, or else NULL. Only the CPU writes it.
+ * @walked: @root if the CPU has picked that, or else NULL
  * @choice: tells that pick from those of other storms
  * @gen: the flushes that have concerned it
  */
@@ -100,6 +102,7 @@ struct ptlocal_tree {
  * @others: those that have picked another root in this storm
  * @credit: what tracking has saved, less its costs
  * @nr_ranges: how many are tracked
+ * @nr_tables: how many the trees have been given
  * @flushes: how many would have reached another CPU, since @looked_at
  * @looked_at: in jiffies
  * @batches: counts the deferred flushes, which concern every tree
@@ -120,6 +123,7 @@ struct ptlocal_tracker {
 	struct cpumask *others;
 	atomic_long_t credit ____cacheline_aligned;
 	atomic_t nr_ranges;
+	atomic_t nr_tables;
 	unsigned int flushes;
 	unsigned long looked_at;
 	atomic64_t batches ____cacheline_aligned;
@@ -164,6 +168,9 @@ static inline struct cpumask *ptlocal_range_users(struct ptlocal_region *region,
 	return (void *)region->users + index * cpumask_size();
 }
 
+/* For the storm, and for each CPU that gets a tree. */
+#define PTLOCAL_FIRST_CREDIT	(32 * PTLOCAL_PRICE_IPI)
+
 /* storm.c */
 
 void ptlocal_note_flush(struct ptlocal *state, unsigned long addr);
@@ -182,7 +189,7 @@ bool ptlocal_tree_is_picked(struct ptlocal *state, int cpu);
 bool ptlocal_pick_tree(struct ptlocal *state);
 void ptlocal_leave_tree(struct ptlocal *state);
 bool ptlocal_lacks_tree(struct ptlocal *state, int cpu);
-void ptlocal_build_tree(struct ptlocal *state);
+void ptlocal_build_tree(struct ptlocal *state, int cpu);
 void ptlocal_free_subtree(unsigned long *table);
 void ptlocal_free_trees(struct ptlocal_tracker *tracker);
 
@@ -202,7 +209,8 @@ bool ptlocal_refill(struct ptlocal *state, unsigned long addr, bool write);
  * @frees_tables: it covers the walk caches
  * @unfiltered: it concerns every tree, whatever that has
  * @deferred: it is of one page, and may come at any later time or never
- * @widened: the answer: some tree has lost more than the range, and tables too
+ * @widened: the answer: some tree has lost more than the range
+ * @unlinked: another CPU's tree has lost a link, so its walk cache must go too
  * @cost: and what finding that out has cost
  */
 struct ptlocal_eviction {
@@ -214,6 +222,7 @@ struct ptlocal_eviction {
 	bool unfiltered;
 	bool deferred;
 	bool widened;
+	bool unlinked;
 	long cost;
 };
 

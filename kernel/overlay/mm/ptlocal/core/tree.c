@@ -64,6 +64,12 @@ void ptlocal_leave_tree(struct ptlocal *state)
 		choose(state->tracker, ARCH_PTLOCAL_SENDS_IPIS ? 0 : tree->choice & ~OWN_ROOT);
 }
 
+/* For a process with a tracker: whether its last storm no longer concerns this CPU. */
+bool ptlocal_storm_has_passed(struct ptlocal *state)
+{
+	return !READ_ONCE(state->tracker->live) && ptlocal_tree_is_picked(state, smp_processor_id());
+}
+
 /* An isolated CPU would rather have the IPIs that it knows than new misses. */
 bool ptlocal_lacks_tree(struct ptlocal *state, int cpu)
 {
@@ -91,14 +97,14 @@ static bool plant(struct ptlocal_tracker *tracker, int cpu, unsigned long *root)
 	return true;
 }
 
-/* Gives this CPU a root, if it should have one. It may sleep. */
-void ptlocal_build_tree(struct ptlocal *state)
+/* Gives @cpu a root, if it should have one. It may sleep. */
+void ptlocal_build_tree(struct ptlocal *state, int cpu)
 {
-	int cpu = raw_smp_processor_id();
 	struct ptdesc *root;
 
 	if (!ptlocal_lacks_tree(state, cpu))
 		return;
+	ptlocal_credit(state->tracker, PTLOCAL_FIRST_CREDIT);
 	root = ptlocal_tree_table_alloc(state->tracker, cpu, arch_ptlocal_top_level());
 	if (!root)
 		return;
@@ -134,6 +140,8 @@ void ptlocal_free_trees(struct ptlocal_tracker *tracker)
 		scoped_guard(raw_spinlock_irqsave, &tree->lock) {
 			root = tree->root;
 			WRITE_ONCE(tree->root, NULL);
+			/* The page may become another process's root, on this very CPU. */
+			WRITE_ONCE(tree->walked, NULL);
 			cpumask_clear_cpu(cpu, tracker->built);
 		}
 		if (root) {

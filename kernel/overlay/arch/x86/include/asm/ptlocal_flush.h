@@ -57,7 +57,7 @@ void __ptlocal_shootdown_done(const struct flush_tlb_info *info);
 
 /**
  * ptlocal_shootdown_cpus() - the CPUs that must flush a range
- * @info: the flush. It may come to count as one that frees tables.
+ * @info: the flush. It may come to cover more, or to count as one that frees tables.
  * @start: the start of the range, which @info does not have if it is long
  * @end: its end, or TLB_FLUSH_ALL
  *

@@ -214,6 +214,29 @@ STORM(link_goes_with_its_table, .omits = "links")
 		symptom("a link leads to a freed table");
 }
 
+/* x86 does not count the flush of a table that hugetlb gives up as one that frees tables. */
+STORM(link_goes_with_a_shared_table, .omits = "links")
+{
+	char *views[2];
+	int fd;
+
+	hold_storm();
+	if (PAGE_BYTES > KB(4))
+		skip("a huge page does not fit");
+	set_knob("/proc/sys/vm/nr_hugepages", "2");
+	fd = must(memfd_create("shared", MFD_HUGETLB));
+	must(ftruncate(fd, PUD_BYTES));
+	for (int i = 0; i < 2; i++) {
+		views[i] = (char *)must(mmap(region_address(PUD_BYTES, PUD_BYTES), PUD_BYTES, PROT_RW,
+					     MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0));
+		worker_stamp(worker, views[i], PAGE_BYTES, 6);
+	}
+	omit_safeguard(true);
+	must(mprotect(views[1], PUD_BYTES, PROT_READ));
+	if (!worker_write(worker, views[1], 7))
+		symptom("another CPU could still write");
+}
+
 static long discard(void *chunk)
 {
 	return must(madvise(chunk, CHUNK, MADV_DONTNEED));
