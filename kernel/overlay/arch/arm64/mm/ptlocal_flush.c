@@ -65,7 +65,8 @@ static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_evict
 		flush_here(ASID(mm), eviction->start, pages, eviction->stride);
 		ptlocal_count(ptlocal_cpu_domain(tracker->state, smp_processor_id()),
 			      PTLOCAL_BROADCASTS_SAVED, 1);
-		saved = PTLOCAL_PRICE_IPI + PTLOCAL_PRICE_LISTENER * cpumask_weight(tracker->walkers);
+		saved = PTLOCAL_PRICE_IPI +
+			PTLOCAL_PRICE_LISTENER * cpumask_weight(tracker->walkers);
 	} else {
 		broadcast(ASID(mm), eviction->start, pages, eviction->stride);
 	}

@@ -155,7 +155,8 @@ struct ptlocal_choice __ptlocal_choose(struct ptlocal *state, struct task_struct
 
 	if (unlikely(!replica))
 		return choose_anew(state, tsk);
-	return (struct ptlocal_choice) { (pgd_t *)replica->root, atomic64_read(&replica->gen.count) };
+	return (struct ptlocal_choice) { (pgd_t *)replica->root,
+					 atomic64_read(&replica->gen.count) };
 }
 
 void arch_ptlocal_begin_change(void)

@@ -20,12 +20,11 @@ struct suspect {
 
 static const char *check_link(struct suspect *suspect, int level)
 {
-	struct ptlocal_replica *parent = suspect->tree->parent;
+	void *parent = ptlocal_parent_root(suspect->tree, suspect->mm);
 	unsigned long source;
 	int found;
 
-	source = READ_ONCE(*ptlocal_find_entry(parent ? (void *)parent->root : suspect->mm->pgd,
-					       suspect->addr, level, &found));
+	source = READ_ONCE(*ptlocal_find_entry(parent, suspect->addr, level, &found));
 	if (found != level || !arch_ptlocal_is_table(source) ||
 	    arch_ptlocal_table(source) != arch_ptlocal_table(suspect->entry))
 		return "a CPU's tree keeps a link to a table that has gone";
@@ -82,7 +81,8 @@ static void check_tree(struct mm_struct *mm, struct ptlocal_tree *tree)
 
 	for (;;) {
 		scoped_guard(raw_spinlock_irqsave, &tree->lock) {
-			if (!tree->root || !find_suspect(&suspect, tree->root, arch_ptlocal_top_level()))
+			if (!tree->root ||
+			    !find_suspect(&suspect, tree->root, arch_ptlocal_top_level()))
 				return;
 		}
 		if (suspect.addr != last.addr || suspect.entry != last.entry)

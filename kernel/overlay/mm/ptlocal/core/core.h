@@ -280,7 +280,7 @@ static __always_inline struct ptlocal_replica *ptlocal_usual_replica(struct ptlo
 	/* Only compared. Whoever changes the route meanwhile interrupts this CPU. */
 	if (loaded != data_race(state->replicas[numa_node_id()].route) ||
 	    __this_cpu_read(ptlocal_cpu_split_domain) || !cpu_active(cpu) ||
-	    (unlikely(data_race(state->tracker)) && !ptlocal_storm_has_passed(state)))
+	    (unlikely(READ_ONCE(state->tracker)) && !ptlocal_storm_has_passed(state)))
 		return NULL;
 	return loaded;
 }
@@ -396,7 +396,6 @@ static inline void ptlocal_advance(struct ptlocal_generation *gen, u64 mm_gen)
 }
 
 struct ptlocal_generation *ptlocal_generation_of(struct ptlocal *state, int cpu);
-bool ptlocal_root_has_entries(const unsigned long *root, unsigned long addr, unsigned long last);
 
 /* fill.c */
 

@@ -18,10 +18,11 @@ static DEFINE_PER_CPU(unsigned long, missed_addr);
 /* Interrupts are off, which keeps the tables. */
 static __always_inline bool canonical_allows(struct mm_struct *mm, unsigned long addr, bool write)
 {
+	unsigned long *entry;
 	int level;
 
-	return arch_ptlocal_allows(READ_ONCE(*ptlocal_find_entry(mm->pgd, addr, PTLOCAL_PTE, &level)),
-				   write);
+	entry = ptlocal_find_entry(mm->pgd, addr, PTLOCAL_PTE, &level);
+	return arch_ptlocal_allows(READ_ONCE(*entry), write);
 }
 
 /* Whether a fault at @addr is one that only the replica caused. */

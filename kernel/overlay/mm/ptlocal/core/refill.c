@@ -30,6 +30,11 @@ struct refill {
 	unsigned long *garbage;		/* one that it has taken out */
 };
 
+static void count(struct refill *refill, enum ptlocal_stat stat)
+{
+	ptlocal_count(ptlocal_cpu_domain(refill->state, smp_processor_id()), stat, 1);
+}
+
 /* Enters this CPU among the range's users, and then finds the page and its @level, or NULL. */
 static unsigned long *find_page(struct refill *refill, struct ptlocal_region *region, int *level)
 {
@@ -99,6 +104,7 @@ static unsigned long *find_slot(struct refill *refill, struct ptlocal_tree *tree
 			ptlocal_set(slot, at, ARCH_PTLOCAL_PRIVATE |
 				    arch_ptlocal_table_entry(ptdesc_address(refill->table)));
 			refill->table = NULL;
+			count(refill, PTLOCAL_FILLS);
 		}
 		table = arch_ptlocal_table(READ_ONCE(*slot));
 	}
@@ -107,7 +113,7 @@ static unsigned long *find_slot(struct refill *refill, struct ptlocal_tree *tree
 static enum outcome add_link(struct refill *refill, struct ptlocal_tree *tree, unsigned long *slot,
 			     int level)
 {
-	void *parent = tree->parent ? (void *)READ_ONCE(tree->parent->root) : refill->state->mm->pgd;
+	void *parent = ptlocal_parent_root(tree, refill->state->mm);
 	unsigned long entry;
 	int found;
 
@@ -191,13 +197,14 @@ static enum outcome try_refill(struct refill *refill, enum ptlocal_price price)
 {
 	struct ptlocal_tree *tree = ptlocal_walked_tree(refill->state, smp_processor_id());
 	unsigned long *root = tree ? READ_ONCE(tree->walked) : NULL;
+	struct mm_struct *mm = refill->state->mm;
 	enum outcome outcome = UNCHANGED;
 	unsigned int debt = 0;
 
 	/* Most faults are under a link, and none of the tree's business. */
 	if (!root || ptlocal_is_link(ptlocal_lookup(root, refill->addr)) ||
-	    !(refill->may_sleep || ptlocal_is_miss(refill->state->mm, refill->addr, refill->write)) ||
-	    !arch_ptlocal_is_loaded(refill->state->mm, (pgd_t *)root))
+	    !(refill->may_sleep || ptlocal_is_miss(mm, refill->addr, refill->write)) ||
+	    !arch_ptlocal_is_loaded(mm, (pgd_t *)root))
 		return UNCHANGED;
 	raw_spin_lock(&tree->lock);
 	smp_mb__after_spinlock();	/* see tracker.h */
@@ -226,7 +233,7 @@ bool ptlocal_refill_miss(struct ptlocal *state, unsigned long addr, bool write)
 	outcome = try_refill(&refill, PTLOCAL_PRICE_MISS);
 	if (outcome != LINKED && outcome != MAPPED)
 		return false;
-	ptlocal_count(ptlocal_cpu_domain(state, smp_processor_id()), PTLOCAL_REFILLS, 1);
+	count(&refill, PTLOCAL_REFILLS);
 	return true;
 }
 

@@ -238,7 +238,8 @@ static bool may_have_storms(struct ptlocal *state, const struct ptlocal_plan *pl
 	enum ptlocal_mode mode = ptlocal_setting(state->settings, PTLOCAL_REPLICATE);
 
 	return (mode == PTLOCAL_UPPER || mode == PTLOCAL_LAZY) &&
-	       state->settings->value[PTLOCAL_FILTER] && !(plan->source && plan->source->every_table);
+	       state->settings->value[PTLOCAL_FILTER] &&
+	       !(plan->source && plan->source->every_table);
 }
 
 static void configure(struct ptlocal *state, bool unborn)

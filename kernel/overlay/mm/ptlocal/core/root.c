@@ -152,8 +152,8 @@ static bool is_off_route(int cpu, void *arg)
 	struct ptlocal_replica *loaded = READ_ONCE(state->loaded[cpu]);
 
 	return !is_on_route(state, cpu) &&
-	       ((loaded && loaded != ptlocal_route(state, cpu)) || ptlocal_walked_tree(state, cpu) ||
-		arch_ptlocal_runs_on(state->mm, cpu));
+	       ((loaded && loaded != ptlocal_route(state, cpu)) ||
+		ptlocal_walked_tree(state, cpu) || arch_ptlocal_runs_on(state->mm, cpu));
 }
 
 static void follow_route_ipi(void *state)

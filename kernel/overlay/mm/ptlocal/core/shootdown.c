@@ -1,63 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Narrows a TLB shootdown to the CPUs that can hold a translation in its range.
+ * Narrows one of x86's TLB shootdowns to the CPUs that can hold a translation in its range.
  *
  * A CPU is left out only if it walks a replica whose entries for the range are
  * all zero. The caller has put a full barrier between its change and this, so
  * a replica that gains an entry later, or a CPU that changes its root later,
  * sees the change. Such a replica keeps its TLB generation, so its CPUs
- * have nothing to catch up with.
+ * have nothing to catch up with. In a storm, the CPUs' own trees decide instead.
  */
 #include <linux/cpumask.h>
-#include <linux/hugetlb.h>
 #include <linux/percpu.h>
 #include <linux/ptlocal_deferred.h>
 
-#include <asm/tlb.h>
-#ifdef CONFIG_X86
 #include <asm/ptlocal_flush.h>
-#endif
 
 #include "core.h"
 
 #include <trace/events/ptlocal.h>
-
-static bool has_entries(const unsigned long *table, int level, unsigned long addr,
-			unsigned long last)
-{
-	unsigned long end;
-
-	do {
-		unsigned long entry = READ_ONCE(table[ptlocal_index(addr, level)]);
-
-		end = addr | (ptlocal_span(level) - 1);
-		if (entry && (level == PTLOCAL_PMD || !ptlocal_is_private(entry) ||
-			      has_entries(arch_ptlocal_table(entry), level - 1, addr,
-					  min(end, last))))
-			return true;
-		addr = end + 1;
-	} while (end < last);
-
-	return false;
-}
-
-/* Whether a replica has anything, a tombstone too, from @addr to @last. Under RCU. */
-inline bool ptlocal_root_has_entries(const unsigned long *root, unsigned long addr,
-				     unsigned long last)
-{
-	if ((addr ^ last) < PMD_SIZE)
-		return ptlocal_lookup(root, addr);
-	return has_entries(root, arch_ptlocal_top_level(), addr, last);
-}
-
-/* Once it does, every hook is in place. */
-static bool filters(struct ptlocal *state)
-{
-	return ptlocal_active_tracker(state) ||
-	       (ARCH_PTLOCAL_SENDS_IPIS && READ_ONCE(state->nr_replicas) && READ_ONCE(state->filter));
-}
-
-#ifdef CONFIG_X86
 
 static DEFINE_PER_CPU(struct cpumask, shootdown_cpus);
 
@@ -156,8 +115,9 @@ static unsigned int count_busy(const struct cpumask *cpus, unsigned int most)
 }
 
 static const struct cpumask *narrow_in_storm(struct ptlocal_tracker *tracker,
-					     const struct cpumask *cpus, struct flush_tlb_info *info,
-					     unsigned long start, unsigned long end)
+					     const struct cpumask *cpus,
+					     struct flush_tlb_info *info, unsigned long start,
+					     unsigned long end)
 {
 	struct ptlocal_eviction eviction = {
 		.start = start,
@@ -289,7 +249,7 @@ bool __ptlocal_flush_deferred(struct mm_struct *mm)
 	struct ptlocal *state = READ_ONCE(mm->ptlocal);
 	int cpu;
 
-	if (!state || !filters(state))
+	if (!state || !ptlocal_filters(state))
 		return false;
 
 	/* Whoever finds a bit cleared must not go on before that CPU has flushed. */
@@ -302,60 +262,5 @@ bool __ptlocal_flush_deferred(struct mm_struct *mm)
 	arch_ptlocal_flush_cpus(mm, cpus);
 	spin_unlock(&state->deferred_lock);
 	count(state, 0, TLB_FLUSH_ALL, cpus);
-	return true;
-}
-
-/*
- * Some runtimes change a dummy page in order to interrupt all of their threads.
- * While such a call lasts, no flush of a single page is filtered.
- */
-void __ptlocal_gather_fences(struct mmu_gather *tlb)
-{
-	struct ptlocal *state = tlb->mm->ptlocal;
-
-	if (tlb->ptlocal.barrier || READ_ONCE(state->filter) == PTLOCAL_FILTER_ALL ||
-	    ptlocal_omits(PTLOCAL_OMIT_BARRIER))
-		return;
-	tlb->ptlocal.barrier = true;
-	atomic_inc(&state->barriers);
-}
-
-#endif /* CONFIG_X86 */
-
-void __ptlocal_gather_asks(struct mmu_gather *tlb, unsigned long start, unsigned long end)
-{
-	struct ptlocal_gather *gather = &tlb->ptlocal;
-
-	gather->asked_start = gather->asked_end ? min(gather->asked_start, start) : start;
-	gather->asked_end = max(gather->asked_end, end);
-}
-
-/*
- * Another gather may have cleared entries that ours then found empty, and not
- * have flushed yet. Linux answers that by flushing everything, which cannot be
- * filtered. Flushing all that our caller asked for keeps the same promise.
- */
-bool __ptlocal_gather_widen(struct mmu_gather *tlb)
-{
-	struct ptlocal_gather *gather = &tlb->ptlocal;
-	struct ptlocal *state;
-	bool filtering;
-
-	if (tlb->fullmm || !gather->asked_end || gather->barrier)
-		return false;
-
-	/*
-	 * A gather with several ranges holds the mmap lock. So if there are
-	 * replicas now, the state was there to hear of all of them.
-	 */
-	rcu_read_lock();
-	state = READ_ONCE(tlb->mm->ptlocal);
-	filtering = state && filters(state);
-	rcu_read_unlock();
-	if (!filtering)
-		return false;
-
-	tlb_flush_pte_range(tlb, gather->asked_start, gather->asked_end - gather->asked_start);
-	tlb->freed_tables = 1;
 	return true;
 }

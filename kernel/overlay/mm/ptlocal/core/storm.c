@@ -117,7 +117,8 @@ bool ptlocal_track_range(struct ptlocal_tracker *tracker, struct ptlocal_region 
 /* Returns zeroed memory, or NULL. The process pays, whoever asks. */
 static void *alloc_for(struct ptlocal *state, size_t size)
 {
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(state->mm), *old = set_active_memcg(memcg);
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(state->mm);
+	struct mem_cgroup *old = set_active_memcg(memcg);
 	void *memory = NULL;
 
 	if (!ptlocal_should_fail(PTLOCAL_SITE_TRACKER))
@@ -246,7 +247,8 @@ void ptlocal_end_storm(struct ptlocal *state)
 	WRITE_ONCE(tracker->nr_regions, 0);
 	while (nr--)
 		kvfree_rcu(tracker->regions[nr], rcu);
-	ptlocal_count(tracker->counted, PTLOCAL_TRACKED_RANGES, -atomic_xchg(&tracker->nr_ranges, 0));
+	ptlocal_count(tracker->counted, PTLOCAL_TRACKED_RANGES,
+		      -atomic_xchg(&tracker->nr_ranges, 0));
 	if (atomic_long_read(&tracker->credit) < 0)
 		take_respite(&state->storm);
 	else

@@ -99,7 +99,8 @@ static struct ptdesc *alloc_table(struct ptlocal_replica *replica, unsigned long
 struct ptdesc *ptlocal_table_alloc(struct ptlocal_replica *replica, int level, unsigned long addr,
 				   bool may_reclaim)
 {
-	struct ptdesc *copy = alloc_table(replica, level, READ_ONCE(replica->node), addr, may_reclaim);
+	int node = READ_ONCE(replica->node);
+	struct ptdesc *copy = alloc_table(replica, level, node, addr, may_reclaim);
 
 	if (!copy) {
 		WRITE_ONCE(replica->short_of_memory, true);
@@ -190,6 +191,7 @@ struct ptdesc *ptlocal_tree_table_alloc(struct ptlocal_tracker *tracker, int cpu
 	int node = ptlocal_table_node(ptlocal_domain_of_cpu(cpu));
 	struct ptdesc *table = NULL;
 
+	/* A change of the cpuset ends the storm. */
 	if (data_race(node_isset(node, tracker->state->allowed)) &&
 	    atomic_inc_return(&tracker->nr_tables) <= PTLOCAL_TREE_TABLES_MAX)
 		table = alloc_table(ptlocal_cpu_domain(tracker->state, cpu),
@@ -243,6 +245,26 @@ unsigned long *ptlocal_find_table(struct mm_struct *mm, unsigned long addr, int 
 		table = arch_ptlocal_table(entry);
 	}
 	return table;
+}
+
+/* Whether private tables have anything, a tombstone too, from @addr to @last. Under RCU. */
+bool ptlocal_has_entries(const unsigned long *table, int level, unsigned long addr,
+			 unsigned long last)
+{
+	unsigned long end;
+
+	do {
+		unsigned long entry = READ_ONCE(table[ptlocal_index(addr, level)]);
+
+		end = addr | (ptlocal_span(level) - 1);
+		if (entry && (level == PTLOCAL_PMD || !ptlocal_is_private(entry) ||
+			      ptlocal_has_entries(arch_ptlocal_table(entry), level - 1, addr,
+						  min(end, last))))
+			return true;
+		addr = end + 1;
+	} while (end < last);
+
+	return false;
 }
 
 /* Returns false if @replica has no root. */

@@ -110,6 +110,18 @@ static __always_inline unsigned long ptlocal_lookup(const unsigned long *table, 
 	return READ_ONCE(table[ptlocal_index(addr, PTLOCAL_PMD)]);
 }
 
+bool ptlocal_has_entries(const unsigned long *table, int level, unsigned long addr,
+			 unsigned long last);
+
+/* Whether a replica has anything, a tombstone too, from @addr to @last. Under RCU. */
+static inline bool ptlocal_root_has_entries(const unsigned long *root, unsigned long addr,
+					    unsigned long last)
+{
+	if ((addr ^ last) < PMD_SIZE)
+		return ptlocal_lookup(root, addr);
+	return ptlocal_has_entries(root, arch_ptlocal_top_level(), addr, last);
+}
+
 /* The entry of @lowest level for @addr in any tree, or the higher one where that ends. */
 static __always_inline unsigned long *ptlocal_find_entry(void *root, unsigned long addr, int lowest,
 							 int *level)

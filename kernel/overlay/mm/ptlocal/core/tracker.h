@@ -139,6 +139,14 @@ static inline struct ptlocal_tracker *ptlocal_active_tracker(struct ptlocal *sta
 	return unlikely(tracker) && READ_ONCE(tracker->active) ? tracker : NULL;
 }
 
+/* Whether flushes are filtered just now. If they are, every hook is in place. */
+static inline bool ptlocal_filters(struct ptlocal *state)
+{
+	return ptlocal_active_tracker(state) ||
+	       (ARCH_PTLOCAL_SENDS_IPIS && READ_ONCE(state->nr_replicas) &&
+		READ_ONCE(state->filter));
+}
+
 /* The tree that @cpu has picked, or NULL. */
 static inline struct ptlocal_tree *ptlocal_walked_tree(struct ptlocal *state, int cpu)
 {
@@ -146,6 +154,11 @@ static inline struct ptlocal_tree *ptlocal_walked_tree(struct ptlocal *state, in
 
 	return unlikely(tracker) && READ_ONCE(tracker->trees[cpu].walked) ? &tracker->trees[cpu] :
 									    NULL;
+}
+
+static inline void *ptlocal_parent_root(struct ptlocal_tree *tree, struct mm_struct *mm)
+{
+	return tree->parent ? (void *)READ_ONCE(tree->parent->root) : mm->pgd;
 }
 
 /* A region in what the entry of @level for @addr maps, or NULL. @level is above PMD. */

@@ -67,7 +67,8 @@ void ptlocal_leave_tree(struct ptlocal *state)
 /* For a process with a tracker: whether its last storm no longer concerns this CPU. */
 bool ptlocal_storm_has_passed(struct ptlocal *state)
 {
-	return !READ_ONCE(state->tracker->live) && ptlocal_tree_is_picked(state, smp_processor_id());
+	return !READ_ONCE(state->tracker->live) &&
+	       ptlocal_tree_is_picked(state, smp_processor_id());
 }
 
 /* An isolated CPU would rather have the IPIs that it knows than new misses. */

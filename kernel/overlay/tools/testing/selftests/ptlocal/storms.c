@@ -221,14 +221,15 @@ STORM(link_goes_with_a_shared_table, .omits = "links")
 	int fd;
 
 	hold_storm();
-	if (PAGE_BYTES > KB(4))
+	if (getpagesize() > 4096)
 		skip("a huge page does not fit");
 	set_knob("/proc/sys/vm/nr_hugepages", "2");
 	fd = must(memfd_create("shared", MFD_HUGETLB));
 	must(ftruncate(fd, PUD_BYTES));
 	for (int i = 0; i < 2; i++) {
-		views[i] = (char *)must(mmap(region_address(PUD_BYTES, PUD_BYTES), PUD_BYTES, PROT_RW,
-					     MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0));
+		views[i] = region_address(PUD_BYTES, PUD_BYTES);
+		must(mmap(views[i], PUD_BYTES, PROT_RW, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd,
+			  0));
 		worker_stamp(worker, views[i], PAGE_BYTES, 6);
 	}
 	omit_safeguard(true);
@@ -268,7 +269,7 @@ STORM(huge_pages_come_and_go)
 	char *range;
 
 	hold_storm();
-	if (PAGE_BYTES > KB(4))
+	if (getpagesize() > 4096)
 		skip("a huge page does not fit");
 	range = region_map_at(own + 4 * PMD_BYTES, PMD_BYTES, MAP_PRIVATE, -1);
 	for (int seed = 10; seed < 14; seed++) {

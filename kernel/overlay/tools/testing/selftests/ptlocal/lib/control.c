@@ -128,7 +128,8 @@ long replica_misses(pid_t pid)
 
 long node_misses(int node)
 {
-	return node_counter(0, node, "fills") + node_counter(0, node, "links");
+	return node_counter(0, node, "fills") + node_counter(0, node, "links") +
+	       node_counter(0, node, "refills");
 }
 
 void await_none(const char *key)

@@ -36,7 +36,7 @@ void expect_setting(pid_t pid, const char *name, const char *value_and_origin);
 long counter(pid_t pid, const char *key);
 long node_counter(pid_t pid, int node, const char *key);
 long system_counter(const char *key);
-/* Fills and links, of a process or of one of its nodes. */
+/* Fills and links, of a process; and of one of its nodes, with the refills of its CPUs. */
 long replica_misses(pid_t pid);
 long node_misses(int node);
 /* Waits for a system total to be 0. A worker may hold the memory of a process that has exited. */

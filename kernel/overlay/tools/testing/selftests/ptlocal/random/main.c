@@ -78,8 +78,8 @@ static void round_process(void *unused)
 	run_round();
 	if (!plan.replicated)
 		return;
-	expect(counter(0, "entries_filled") || counter(0, "refills"), "seed %lu: nothing was filled",
-	       plan.seed);
+	expect(counter(0, "entries_filled") || counter(0, "refills"),
+	       "seed %lu: nothing was filled", plan.seed);
 	expect(!try_check_replicas(0), "seed %lu: the checker objects", plan.seed);
 }
 
