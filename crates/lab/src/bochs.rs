@@ -161,6 +161,7 @@ pub fn start(lab: &Lab, job: &wire::Job, log: &File) -> Result<Running> {
     let settings = format!(
         "cpu: model=corei7_haswell_4770, count={cpus}, ips=100000000, reset_on_triple_fault=0
          memory: guest={0}, host={0}
+         vgaromimage: file=$BXSHARE/VGABIOS-lgpl-latest
          ata0-master: type=cdrom, path={cd_path}, status=inserted
          boot: cdrom
          com1: enabled=1, mode=file, dev={serial_path}
