@@ -54,7 +54,7 @@ build/$(ARCH)/workloads/allocate: linkage := -pie
 build/$(ARCH)/workloads/%: bench/workloads/%.sh
 	@install -D $< $@
 
-$(LAB_PLUGIN): $(addprefix crates/lab/plugin/,pages.c vmrun.c vmrun.h origin.h qemu.h) \
+$(LAB_PLUGIN): $(addprefix crates/lab/plugin/,pages.c vmrun.c vmrun.h origin.h qemu.h running.h) \
 		$(shell command -v qemu-system-x86_64) | packages-build packages-lab
 	@mkdir -p $(@D)
 	@gcc $(workload_flags) -shared -fPIC -o $@ $(filter %.c,$^) \

@@ -6,7 +6,7 @@
  * instructions away, and QEMU 7.2 then gives the CPU after it none at all. So of
  * eight busy CPUs, every other one starves.
  */
-#include "qemu.h"
+#include "running.h"
 
 #define TURN	20000
 
@@ -16,16 +16,16 @@ const int qemu_plugin_version = QEMU_MAJOR < 9 ? 1 : 2;
 void cpu_exit(void *cpu);
 
 /* All CPUs run on one thread. */
-static void executed(unsigned int cpu, void *instructions)
+static void executed(unsigned int unreliable, void *instructions)
 {
-	static unsigned int running;
+	static void *running;
 	static uintptr_t used;
 
-	used = (cpu == running ? used : 0) + (uintptr_t)instructions;
-	running = cpu;
+	used = (current_cpu == running ? used : 0) + (uintptr_t)instructions;
+	running = current_cpu;
 	if (used >= TURN) {
 		used = 0;
-		cpu_exit(qemu_get_cpu(cpu));
+		cpu_exit(current_cpu);
 	}
 }
 

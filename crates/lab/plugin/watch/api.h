@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "../qemu.h"
+#include "../running.h"
 
 void qemu_plugin_reset(uint64_t id, void (*done)(uint64_t));
 bool qemu_plugin_mem_is_store(uint32_t info);

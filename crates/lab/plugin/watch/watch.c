@@ -44,8 +44,9 @@ static void start(uint64_t id)
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translated);
 }
 
-static void answer(unsigned int cpu, uint32_t info, uint64_t address, void *unused)
+static void answer(unsigned int unreliable, uint32_t info, uint64_t address, void *unused)
 {
+	unsigned int cpu = running_cpu();
 	struct request request;
 
 	if (!read_memory(cpu, address, &request, sizeof(request)))

@@ -39,15 +39,17 @@ static void touch(unsigned int cpu, uint64_t address, bool write)
 		dprintf(log_fd, "left-out cpu=%u\n", cpu);
 }
 
-static void accessed(unsigned int cpu, uint32_t info, uint64_t address, void *unused)
+static void accessed(unsigned int unreliable, uint32_t info, uint64_t address, void *unused)
 {
 	if (!(address >> ADDRESS_BITS))
-		touch(cpu, address, qemu_plugin_mem_is_store(info));
+		touch(running_cpu(), address, qemu_plugin_mem_is_store(info));
 }
 
 /* QEMU may run a block at other addresses than the one that it was translated for. */
-static void entered_user_block(unsigned int cpu, void *code)
+static void entered_user_block(unsigned int unreliable, void *code)
 {
+	unsigned int cpu = running_cpu();
+
 	if (cpus[cpu].code != code)
 		touch(cpu, read_register(cpu, RIP), false);
 	cpus[cpu].code = code;
@@ -95,8 +97,9 @@ static void serve_shootdown(unsigned int cpu)
 			info.start, info.end);
 }
 
-static void entered_kernel_block(unsigned int cpu, void *block)
+static void entered_kernel_block(unsigned int unreliable, void *block)
 {
+	unsigned int cpu = running_cpu();
 	uint64_t address = (uintptr_t)block;
 	struct cpu *this = &cpus[cpu];
 
@@ -117,14 +120,14 @@ static void entered_kernel_block(unsigned int cpu, void *block)
 	}
 }
 
-static void before_invlpg(unsigned int cpu, void *number)
+static void before_invlpg(unsigned int unreliable, void *number)
 {
-	cpus[cpu].invlpg = (uintptr_t)number + 1;
+	cpus[running_cpu()].invlpg = (uintptr_t)number + 1;
 }
 
-static void before_flush(unsigned int cpu, void *unused)
+static void before_flush(unsigned int unreliable, void *unused)
 {
-	empty_tlb(cpu);
+	empty_tlb(running_cpu());
 }
 
 static void watch_flush(struct instruction *instruction)
