@@ -17,7 +17,6 @@
 #include <uapi/linux/ptlocal.h>
 
 struct cgroup_taskset;
-struct file;
 struct mem_cgroup;
 struct mmu_gather;
 struct oom_control;
@@ -37,8 +36,6 @@ void __ptlocal_gather_finish(struct ptlocal_gather *gather, struct mm_struct *mm
 void __ptlocal_gather_fences(struct mmu_gather *tlb);
 void __ptlocal_locked(struct mm_struct *mm, unsigned long addr, unsigned long end);
 void __ptlocal_moved(struct mm_struct *mm, unsigned long addr, unsigned long end);
-unsigned long __ptlocal_mmap_hint(struct file *file, unsigned long len, unsigned long pgoff,
-				  unsigned long flags, vm_flags_t vm_flags);
 bool __ptlocal_hides_young(void);
 bool __ptlocal_pick_root(struct ptlocal *state, struct task_struct *tsk);
 bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, bool irqs_were_off);
@@ -181,26 +178,6 @@ static inline void ptlocal_sync_forked(struct vm_area_struct *vma, pte_t *first,
 {
 	if (ptlocal_maps_pages(vma->vm_mm) && is_cow_mapping(vma->vm_flags))
 		__ptlocal_sync_entries(first, end - first);
-}
-
-/**
- * ptlocal_mmap_hint() - where a new mapping would cause the fewest IPIs
- * @mm: the current address space, locked for writing
- * @file: the file, or NULL
- * @len: the length
- * @pgoff: the offset in @file
- * @flags: MAP_*
- * @vm_flags: VM_*
- *
- * Return: an address, or 0 to leave the choice to Linux.
- */
-static inline unsigned long ptlocal_mmap_hint(struct mm_struct *mm, struct file *file,
-					      unsigned long len, unsigned long pgoff,
-					      unsigned long flags, vm_flags_t vm_flags)
-{
-	if (!IS_ENABLED(CONFIG_X86) || !ptlocal_in_use(mm))
-		return 0;
-	return __ptlocal_mmap_hint(file, len, pgoff, flags, vm_flags);
 }
 
 /**
