@@ -4,8 +4,8 @@
 #include "../../crates/lab/plugin/watch/request.h"
 #include "lib.h"
 
-#define TEXT(...)	#__VA_ARGS__
-#define BYTES(list)	".byte " TEXT(list)
+#define TEXT(string)	#string
+#define BYTES(string)	".ascii " TEXT(string)
 
 static const char *const symbol_names[NR_SYMBOLS] = {
 	[FLUSH_TLB_MM_RANGE] = "flush_tlb_mm_range",

@@ -8,15 +8,16 @@
 
 #include "qemu.h"
 
-#define THREAD_LOCAL	__thread __attribute__((tls_model("initial-exec")))
+#define FAST_TLS	__attribute__((tls_model("initial-exec")))
 
-/* No part of the plugin interface. */
-extern THREAD_LOCAL void *current_cpu;
+/* No part of the plugin interface. The second ends a CPU's turn after the present block. */
+extern __thread void *current_cpu FAST_TLS;
+void cpu_exit(void *cpu);
 
 static inline unsigned int running_cpu(void)
 {
-	static THREAD_LOCAL void *known;
-	static THREAD_LOCAL unsigned int number;
+	static __thread void *known FAST_TLS;
+	static __thread unsigned int number FAST_TLS;
 
 	if (known != current_cpu) {
 		known = current_cpu;

@@ -12,9 +12,6 @@
 
 const int qemu_plugin_version = QEMU_MAJOR < 9 ? 1 : 2;
 
-/* No part of the plugin interface. It ends the CPU's turn after the present block. */
-void cpu_exit(void *cpu);
-
 /* All CPUs run on one thread. */
 static void executed(unsigned int unreliable, void *instructions)
 {

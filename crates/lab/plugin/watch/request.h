@@ -9,9 +9,9 @@
 #include <stdint.h>
 
 /* movl $0x70746c63, (%rdi) */
-#define X86_KNOCK	0xc7, 0x07, 0x63, 0x6c, 0x74, 0x70
+#define X86_KNOCK	"\xc7\x07\x63\x6c\x74\x70"
 /* sttr wzr, [x17, #-251] */
-#define ARM64_KNOCK	0x3f, 0x5a, 0x10, 0xb8
+#define ARM64_KNOCK	"\x3f\x5a\x10\xb8"
 #define ARM64_OFFSET	251
 
 /* The functions of x86-64 Linux that the plugin follows. */
@@ -25,12 +25,12 @@ enum state { UNANSWERED, NEEDS_SYMBOLS, STARTING, WATCHING };
 
 /* Its alignment keeps it inside the page that the store has just found mapped. */
 struct request {
-	uint32_t door;
+	_Alignas(128) uint32_t door;
 	uint32_t state;
 	/* Asks for the counts to start from 0 again. */
 	uint64_t restart;
 	uint64_t symbols[NR_SYMBOLS];
 	uint64_t counts[NR_COUNTS];
-} __attribute__((aligned(128)));
+};
 
 #endif

@@ -65,13 +65,11 @@ static void answer(unsigned int unreliable, uint32_t info, uint64_t address, voi
 
 static bool is_knock(const struct instruction *instruction)
 {
-	static const uint8_t x86[] = { X86_KNOCK }, arm64[] = { ARM64_KNOCK };
+	const char *knock = x86_cpu_gdb_read_register ? X86_KNOCK : ARM64_KNOCK;
 	uint8_t bytes[LONGEST_INSTRUCTION];
 	size_t size = read_instruction(instruction, bytes);
 
-	if (x86_cpu_gdb_read_register)
-		return size == sizeof(x86) && !memcmp(bytes, x86, size);
-	return !memcmp(bytes, arm64, sizeof(arm64));
+	return size == strlen(knock) && !memcmp(bytes, knock, size);
 }
 
 static void translated(uint64_t id, struct block *block)

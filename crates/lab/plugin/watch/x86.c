@@ -21,14 +21,14 @@ struct flush_info {
 
 static struct cpu {
 	/* Its call of flush_tlb_mm_range(), which ends when it gets to @caller with @stack. */
-	struct range range;
+	_Alignas(64) struct range range;
 	uint64_t caller, stack;
 	uint32_t users;
 	/* The register of an INVLPG, plus 1. That ends its block, so the next can read it. */
 	int invlpg;
 	/* Where the host has the page of user code that it ran last. */
 	void *code;
-} __attribute__((aligned(64))) cpus[MAX_CPUS];
+} cpus[MAX_CPUS];
 
 static void touch(unsigned int cpu, uint64_t address, bool write)
 {
