@@ -1,7 +1,7 @@
 # The workloads, what the lab needs to run them, and the comparison with stock Linux.
 
 WORKLOADS := $(addprefix build/$(ARCH)/workloads/,bgsave bystander cost crowd everyday flat flushes forked gups heir holdvm hop \
-	leavers locality memcached ordinary placed preload refault servers serving shootdown split tally turns vm vmm watched writer)
+	leavers locality memcached ordinary placed preload refault servers serving shootdown split stalls tally turns vm vmm watched writer)
 TEAM_WORKLOADS := $(addprefix build/$(ARCH)/workloads/,allocate guarded storm webserver)
 LAB_PLUGIN := build/$(HOST_ARCH)/lab-plugin.so
 workload_flags := -O2 -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE
@@ -14,14 +14,14 @@ demo_needs := demo-packages tool-$(HOST_ARCH) tool-$(ARCH) workloads guest-root 
 demo: $(demo_needs) ## Compare four emulated nodes with ptlocal off and on [ARCH=]
 	@build/$(HOST_ARCH)/ptlocal-demo --arch $(ARCH)
 
-bench: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure the tables of docs/results*.md, but for the ledger [ARCH=]
+bench: $(demo_needs) selftests kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure the tables of docs/results*.md, but for the ledger [ARCH=]
 	@$(BENCH) $(filter-out ledger,$(basename $(notdir $(wildcard bench/*.toml))))
 
 ROUNDS ?= 2
 bench-ledger: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure docs/results-ledger.md [ROUNDS= ONLY=]
 	@$(BENCH) ledger --rounds $(ROUNDS) $(ONLY:%=--only %)
 
-bench-vms: $(demo_needs) kernel-$(ARCH)-stock ## Only those of docs/results-vms.md [ARCH=]
+bench-vms: $(demo_needs) selftests kernel-$(ARCH)-stock ## Only those of docs/results-vms.md [ARCH=]
 	@$(BENCH) vms
 
 bench-programs: $(demo_needs) kernel-$(ARCH)-stock packages-programs ## Only those of docs/results-programs.md [ONLY=]

@@ -21,6 +21,9 @@ struct page;
 
 enum ptlocal_kvm_mode { PTLOCAL_KVM_OFF, PTLOCAL_KVM_MIGRATE, PTLOCAL_KVM_REPLICATE };
 
+/* The bits that ptlocal_vm_order() returns. */
+enum { PTLOCAL_VM_ORDER_ADDED = 1, PTLOCAL_VM_ORDER_FAILED = 2 };
+
 enum ptlocal_vm_stat {
 	PTLOCAL_VM_REPLICAS,
 	PTLOCAL_VM_SWITCHES,
@@ -42,7 +45,7 @@ enum ptlocal_vm_stat {
  * @ordered: its tables should lie in the order of their addresses
  * @epoch: counts the times that extents were dropped, or @allowed changed
  * @extents_lock: guards @epoch, @allowed and @extents
- * @allowed: the cpuset's memory nodes. No extent is added elsewhere.
+ * @allowed: the cpuset's memory nodes. No table or extent is added elsewhere.
  * @extents: by tree, the pages for ordered tables
  * @route: for the CPUs of each node, where their tables may be, or NUMA_NO_NODE
  *
@@ -68,27 +71,24 @@ void ptlocal_vm_register(struct ptlocal_vm *vm);
 void ptlocal_vm_unregister(struct ptlocal_vm *vm);
 void ptlocal_vm_count(struct ptlocal_vm *vm, int node, enum ptlocal_vm_stat stat, long n);
 struct page *ptlocal_vm_alloc(struct ptlocal_vm *vm, int node, int order);
+struct page *ptlocal_vm_alloc_instead(struct ptlocal_vm *vm, int node);
 
 #ifdef CONFIG_PTLOCAL_ORDERED
-void ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 start, u64 end);
+int ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 start, u64 end);
 void ptlocal_vm_keep(struct ptlocal_vm *vm, unsigned int tree, u64 start, u64 end);
 void ptlocal_vm_prune(struct ptlocal_vm *vm, unsigned int tree);
 void ptlocal_vm_unorder(struct ptlocal_vm *vm, unsigned int tree);
-bool ptlocal_vm_outside_cpuset(struct ptlocal_vm *vm, unsigned int tree);
+bool ptlocal_vm_has_holes(struct ptlocal_vm *vm, unsigned int tree);
 struct page *ptlocal_vm_borrow(struct ptlocal_vm *vm, unsigned int tree, int level, u64 addr);
 bool ptlocal_vm_takes_back(struct page *page);
 #else
-static inline void ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 start,
-				    u64 end) { }
+static inline int ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 start,
+				   u64 end) { return 0; }
 static inline void ptlocal_vm_keep(struct ptlocal_vm *vm, unsigned int tree, u64 start, u64 end) { }
 static inline void ptlocal_vm_prune(struct ptlocal_vm *vm, unsigned int tree) { }
 static inline void ptlocal_vm_unorder(struct ptlocal_vm *vm, unsigned int tree) { }
 static inline bool ptlocal_vm_takes_back(struct page *page) { return false; }
-
-static inline bool ptlocal_vm_outside_cpuset(struct ptlocal_vm *vm, unsigned int tree)
-{
-	return false;
-}
+static inline bool ptlocal_vm_has_holes(struct ptlocal_vm *vm, unsigned int tree) { return false; }
 
 static inline struct page *ptlocal_vm_borrow(struct ptlocal_vm *vm, unsigned int tree, int level,
 					     u64 addr)

@@ -2,62 +2,36 @@
 /*
  * Which tree of second-level tables each vCPU walks.
  *
- * Second-level tables only cache the process's own, so no tree is canonical.
  * Tree 0 is KVM's as it always was, and each other one is bound to a node. Every
- * change that KVM makes to a range goes to all trees, under mmu_lock; a fault
- * fills only its vCPU's. So a vCPU may change tree between any two entries to
- * the guest, and a tree may be emptied at any time.
+ * change that KVM makes to a range goes to all trees, under mmu_lock. A fault maps
+ * its page in the vCPU's tree and in the primary one, which therefore lacks nothing.
+ * So any other tree may be dropped at any time, and its vCPUs go on without a fault.
  *
- * Under kvm=replicate a vCPU takes the tree of the node where it runs. Under
- * kvm=migrate all take that of the node where most of them run. A fault on a page
- * that another tree maps also copies its neighbours from there, so a tree that is
- * left stays for a while before the worker empties it.
+ * Under kvm=replicate a vCPU wishes for the tree of the node where it runs. Under
+ * kvm=migrate all wish for that of the node where most of them run. Each stays where
+ * it is until the worker has filled that tree.
+ *
+ * This file is what vCPUs and the VMM run. Nothing in it waits for the worker, or
+ * takes longer for a larger VM.
  */
-#include <linux/kvm_host.h>
+#include <linux/sizes.h>
 
-#define LOOK_PERIOD		HZ
-#define IDLE_TIME		(5 * HZ)
-#define RETRY_DELAY_MIN		(2 * HZ)
-#define RETRY_DELAY_MAX		(128 * HZ)
+#include "ptlocal.h"
 
-/* A fault needs at most five tables, and one exit may bring a root and a fault. */
-#define CACHE_LOW		8
+/* A fault needs at most five tables in a tree. One that runs short is repeated. */
+#define CACHE_LOW		10
 #define CACHE_HIGH		16
 
-static struct kvm *kvm_of(struct kvm_ptlocal *state)
-{
-	return container_of(state, struct kvm, ptlocal);
-}
-
-static void look_soon(struct kvm_ptlocal *state)
-{
-	if (!delayed_work_pending(&state->work))
-		queue_delayed_work(system_unbound_wq, &state->work, LOOK_PERIOD);
-}
+/* More than this is a migration. Less may be a frame buffer, which is logged for good. */
+#define FEW_LOGGED_PAGES	(SZ_512M >> PAGE_SHIFT)
 
 static void look_now(struct kvm_ptlocal *state)
 {
 	mod_delayed_work(system_unbound_wq, &state->work, 0);
 }
 
-static void note_filled(struct kvm_ptlocal *state, unsigned int tree)
-{
-	WRITE_ONCE(state->trees[tree].wanted_at, jiffies);
-	if (!test_and_set_bit(tree, &state->filled) && tree)
-		ptlocal_vm_count(&state->vm, state->trees[tree].node, PTLOCAL_VM_REPLICAS, 1);
-}
-
-static bool forget_filled(struct kvm_ptlocal *state, unsigned int tree)
-{
-	if (!test_and_clear_bit(tree, &state->filled))
-		return false;
-	if (tree)
-		ptlocal_vm_count(&state->vm, state->trees[tree].node, PTLOCAL_VM_REPLICAS, -1);
-	return true;
-}
-
 /* Returns the tree of @node, added if need be, or tree 0 if there are too many. */
-static unsigned int tree_on(struct kvm_ptlocal *state, int node)
+unsigned int kvm_ptlocal_tree_on(struct kvm_ptlocal *state, int node)
 {
 	unsigned int tree, known = smp_load_acquire(&state->nr_trees);	/* see below */
 
@@ -81,7 +55,31 @@ static unsigned int tree_on(struct kvm_ptlocal *state, int node)
 	return tree;
 }
 
-/* Fills @cache up to @pages with tables on @node. Returns false if some were not to be had. */
+/* Tree 0 has no node of its own. What the worker makes for it goes where the VM started. */
+int kvm_ptlocal_node_of(struct kvm_ptlocal *state, unsigned int tree)
+{
+	int node = state->trees[tree].node;
+
+	if (node == NUMA_NO_NODE)
+		node = READ_ONCE(state->vm.route[state->home]);
+	if (node == NUMA_NO_NODE)
+		node = first_node(state->vm.allowed);
+	/* A cpuset may be rewriting the mask. */
+	return node < MAX_NUMNODES ? node : state->home;
+}
+
+bool kvm_ptlocal_is_routed(struct kvm_ptlocal *state, int node)
+{
+	int from;
+
+	for_each_node(from) {
+		if (READ_ONCE(state->vm.route[from]) == node)
+			return true;
+	}
+	return false;
+}
+
+/* Fills @cache up to @pages, from @node if it can. Returns false if some were not to be had. */
 bool kvm_ptlocal_stock_cache(struct kvm *kvm, struct kvm_mmu_memory_cache *cache, int node,
 			     int capacity, int pages)
 {
@@ -105,60 +103,102 @@ bool kvm_ptlocal_stock_cache(struct kvm *kvm, struct kvm_mmu_memory_cache *cache
 	return true;
 }
 
-/*
- * Gets the memory for the next fault now, so that KVM's own top-up, which may go
- * to any node and may kill, finds nothing to do.
- */
-static bool provide(struct kvm_vcpu *vcpu, unsigned int tree)
+/* Gets the tables for one fault, or for one step of a fill. */
+bool kvm_ptlocal_provide(struct kvm *kvm, struct kvm_mmu_memory_cache *cache, int node)
 {
-	struct kvm_mmu_memory_cache *cache = kvm_arch_ptlocal_cache(vcpu);
-	struct kvm *kvm = vcpu->kvm;
-
-	if (tree != vcpu->ptlocal.tree) {
-		if (!kvm_arch_ptlocal_build(kvm, tree))
-			return false;
-		kvm_mmu_free_memory_cache(cache);
-	}
 	return cache->nobjs >= CACHE_LOW ||
-	       kvm_ptlocal_stock_cache(kvm, cache, kvm->ptlocal.trees[tree].node,
-				       KVM_ARCH_NR_OBJS_PER_MEMORY_CACHE, CACHE_HIGH);
+	       kvm_ptlocal_stock_cache(kvm, cache, node, KVM_ARCH_NR_OBJS_PER_MEMORY_CACHE,
+				       CACHE_HIGH);
 }
 
-/* Waits twice as long each time that the shortage comes straight back. */
-static void note_shortage(struct kvm_ptlocal *state)
+/*
+ * A page that suits a new table of @tree better than @table does, or NULL: its place
+ * in the order, or else one on the tree's node. The caller clears it and frees @table.
+ * @level counts from 0 for the leaves, and is PTLOCAL_VM_ROOT for no order. It does not sleep.
+ */
+void *kvm_ptlocal_better_table(struct kvm *kvm, unsigned int tree, int level, gpa_t addr,
+			       void *table)
 {
-	scoped_guard(spinlock, &state->lock) {
-		if (state->short_of_memory)
-			return;
-		if (time_after(jiffies, state->retry_at + RETRY_DELAY_MAX))
-			state->retry_delay = 0;
-		state->retry_delay = clamp(2 * state->retry_delay, RETRY_DELAY_MIN,
-					   RETRY_DELAY_MAX);
-		state->retry_at = jiffies + state->retry_delay;
-		WRITE_ONCE(state->short_of_memory, true);
+	struct ptlocal_vm *vm = &kvm->ptlocal.vm;
+	int node = kvm->ptlocal.trees[tree].node;
+	struct page *page = NULL;
+
+	if (READ_ONCE(vm->ordered) && level >= 0 && level < PTLOCAL_VM_LEVELS)
+		page = ptlocal_vm_borrow(vm, tree, level, addr);
+	if (!page && tree && page_to_nid(virt_to_page(table)) != node)
+		page = ptlocal_vm_alloc_instead(vm, node);
+	return page ? page_address(page) : NULL;
+}
+
+/*
+ * Whether entries for these pages may be copied from tree to tree. The caller holds
+ * SRCU, and mmu_lock for reading. An invalidation or a change of a memslot goes through
+ * the trees in turn and lets go of the lock, so a copy could bring back what it removed.
+ */
+bool kvm_ptlocal_may_copy(struct kvm *kvm, gfn_t first, gfn_t end)
+{
+	if (READ_ONCE(kvm->ptlocal.changing))
+		return false;
+	return !kvm->mmu_invalidate_in_progress || end <= kvm->mmu_invalidate_range_start ||
+	       first >= kvm->mmu_invalidate_range_end;
+}
+
+/* Gives the pages around @gfn that a fault may copy, all in one leaf table, or returns false. */
+bool kvm_ptlocal_fill_range(struct kvm *kvm, const struct kvm_memory_slot *slot, gfn_t gfn,
+			    gfn_t *first, gfn_t *end)
+{
+	unsigned long pages = BIT(READ_ONCE(kvm->ptlocal.vm.prefetch));
+
+	*first = max(round_down(gfn, pages), slot->base_gfn);
+	*end = min(round_down(gfn, pages) + pages, slot->base_gfn + slot->npages);
+	return kvm_ptlocal_may_copy(kvm, *first, *end);
+}
+
+/* A fault in @tree was on a page that the primary maps, and has copied @entries more. */
+void kvm_ptlocal_count_fill(struct kvm *kvm, unsigned int tree, unsigned int entries)
+{
+	struct kvm_ptlocal *state = &kvm->ptlocal;
+	int node = kvm_ptlocal_node_of(state, tree);
+
+	ptlocal_vm_count(&state->vm, node, PTLOCAL_VM_FILLS, 1);
+	ptlocal_vm_count(&state->vm, node, PTLOCAL_VM_ENTRIES_FILLED, entries);
+}
+
+void kvm_ptlocal_count_trees(struct kvm_ptlocal *state, unsigned long trees, long change)
+{
+	unsigned int tree = 1;
+
+	for_each_set_bit_from(tree, &trees, KVM_PTLOCAL_TREES)
+		ptlocal_vm_count(&state->vm, state->trees[tree].node, PTLOCAL_VM_REPLICAS, change);
+}
+
+/* Gives up @trees, but never the primary. The worker must then free their tables. */
+void kvm_ptlocal_drop(struct kvm *kvm, unsigned long trees)
+{
+	struct kvm_ptlocal *state = &kvm->ptlocal;
+
+	write_lock(&kvm->mmu_lock);
+	trees &= state->live & ~BIT(state->primary);
+	if (trees) {
+		kvm_ptlocal_count_trees(state, trees & state->ready, -1);
+		WRITE_ONCE(state->ready, state->ready & ~trees);
+		WRITE_ONCE(state->live, state->live & ~trees);
+		if (trees & BIT(state->heir))
+			state->heir = state->primary;
+		kvm_arch_ptlocal_drop(kvm, trees);
+		WRITE_ONCE(state->dropped, true);
 	}
-	look_now(state);
-}
-
-static enum ptlocal_kvm_mode mode_now(struct kvm_ptlocal *state)
-{
-	return READ_ONCE(state->short_of_memory) ? PTLOCAL_KVM_OFF : READ_ONCE(state->vm.mode);
+	write_unlock(&kvm->mmu_lock);
 }
 
 static int pick_node(struct kvm_vcpu *vcpu)
 {
 	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
-	enum ptlocal_kvm_mode mode = mode_now(state);
-	const char *refusal;
+	enum ptlocal_kvm_mode mode = READ_ONCE(state->vm.mode);
 	int here, main_node;
 
 	if (mode == PTLOCAL_KVM_OFF)
 		return NUMA_NO_NODE;
-	refusal = kvm_arch_ptlocal_refusal(vcpu->kvm);
-	if (refusal) {
-		pr_warn_once("ptlocal: the kvm setting has no effect %s\n", refusal);
-		return NUMA_NO_NODE;
-	}
 
 	/* If the thread moves before it enters, its next exit puts that right. */
 	here = READ_ONCE(state->vm.route[cpu_to_node(raw_smp_processor_id())]);
@@ -173,293 +213,153 @@ static int pick_node(struct kvm_vcpu *vcpu)
 	return main_node;
 }
 
-void __kvm_ptlocal_prepare(struct kvm_vcpu *vcpu)
+static void wish_for(struct kvm_vcpu *vcpu, int node)
 {
 	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
-	unsigned int old = vcpu->ptlocal.tree, tree = old;
-	int node = pick_node(vcpu);
-
-	if (state->trees[old].node != node)
-		tree = tree_on(state, node);
-	if (tree && !provide(vcpu, tree)) {
-		note_shortage(state);
-		tree = 0;
-	}
-	/* Also if it stays: the worker may have emptied the tree under a sleeping vCPU. */
-	if (tree != old || !test_bit(tree, &state->filled)) {
-		note_filled(state, tree);
-		look_soon(state);
-	}
-	if (tree == old)
-		return;
-
-	/* Its last fault there may have come after the worker. */
-	note_filled(state, old);
-	WRITE_ONCE(vcpu->ptlocal.tree, tree);
-	kvm_arch_ptlocal_switch(vcpu);
-	if (tree)
-		ptlocal_vm_count(&state->vm, node, PTLOCAL_VM_SWITCHES, 1);
-	look_soon(state);
-}
-
-/* Tree 0 has no node of its own, and gets that of the first vCPU to ask. */
-static int node_of(struct kvm_ptlocal *state, unsigned int tree)
-{
-	int node = state->trees[tree].node;
-
-	if (node == NUMA_NO_NODE)
-		node = READ_ONCE(state->vm.route[cpu_to_node(raw_smp_processor_id())]);
-	if (node == NUMA_NO_NODE)
-		node = first_node(state->vm.allowed);
-	return node;
-}
-
-static void order_slots(struct kvm_ptlocal *state, unsigned int tree, struct kvm_memslots *slots)
-{
-	struct kvm_memory_slot *slot;
-	int node, bucket;
-
-	/* The extents that go make room for the new ones. */
-	kvm_for_each_memslot(slot, bucket, slots)
-		ptlocal_vm_keep(&state->vm, tree, gfn_to_gpa(slot->base_gfn),
-				gfn_to_gpa(slot->base_gfn + slot->npages));
-	ptlocal_vm_prune(&state->vm, tree);
-
-	node = node_of(state, tree);
-	/* A cpuset is rewriting the mask. */
-	if (node == MAX_NUMNODES)
-		return;
-	kvm_for_each_memslot(slot, bucket, slots)
-		ptlocal_vm_order(&state->vm, tree, node, gfn_to_gpa(slot->base_gfn),
-				 gfn_to_gpa(slot->base_gfn + slot->npages));
-}
-
-/* Both terms only grow, so the sum changes when either does. */
-static u64 stamp_of(struct kvm_ptlocal *state, struct kvm_memslots *slots)
-{
-	return (slots->generation & ~KVM_MEMSLOT_GEN_UPDATE_IN_PROGRESS) +
-	       READ_ONCE(state->vm.epoch);
-}
-
-/*
- * Under ordered=on, a vCPU enters the guest only once its tree has runs for the
- * memslots as they are, or memory was not to be had. Its faults then borrow
- * their tables from those.
- */
-void kvm_ptlocal_order(struct kvm_vcpu *vcpu)
-{
-	struct kvm *kvm = vcpu->kvm;
-	struct kvm_ptlocal *state = &kvm->ptlocal;
-	unsigned int tree = vcpu->ptlocal.tree;
-	int index = srcu_read_lock(&kvm->srcu);
-	struct kvm_memslots *slots = kvm_memslots(kvm);
-	u64 stamp = stamp_of(state, slots);
-
-	if (READ_ONCE(state->trees[tree].ordered_for) < stamp && !kvm_arch_ptlocal_refusal(kvm)) {
-		mutex_lock(&state->order_lock);
-		if (state->trees[tree].ordered_for < stamp) {
-			order_slots(state, tree, slots);
-			WRITE_ONCE(state->trees[tree].ordered_for, stamp);
-		}
-		mutex_unlock(&state->order_lock);
-	}
-	srcu_read_unlock(&kvm->srcu, index);
-}
-
-/* ordered was turned on under a running guest, whose tables cannot be moved. */
-static void empty_all(struct kvm *kvm)
-{
-	unsigned long filled = READ_ONCE(kvm->ptlocal.filled);
+	struct kvm_ptlocal_tree *old = &state->trees[vcpu->ptlocal.wish];
 	unsigned int tree;
 
-	if (kvm_arch_ptlocal_refusal(kvm))
+	if (old->node == node)
 		return;
-	for_each_set_bit(tree, &filled, KVM_PTLOCAL_TREES)
-		kvm_arch_ptlocal_empty(kvm, tree);
+	tree = kvm_ptlocal_tree_on(state, node);
+	if (tree == vcpu->ptlocal.wish)
+		return;
+	WRITE_ONCE(old->wanted_at, jiffies);
+	WRITE_ONCE(vcpu->ptlocal.wish, tree);
+	/* A worker that starts after the test of its pending bit must see the wish. */
+	smp_mb();
+	if (READ_ONCE(state->ready) & BIT(tree))
+		look_soon(state);
+	else
+		look_now(state);
 }
 
 /*
- * Gives the pages around @gfn that a fault may copy from another tree, all in
- * one leaf table, or returns false. The caller holds mmu_lock for reading.
- *
- * An invalidation or a write-protection goes from tree to tree and lets faults
- * in meanwhile. A copy could bring back what it has already taken away.
+ * While there are several trees, the memory for the next fault is got here, so that
+ * KVM's own top-up, which may kill, finds nothing to do.
  */
-bool kvm_ptlocal_fill_range(struct kvm *kvm, const struct kvm_memory_slot *slot, gfn_t gfn,
-			    gfn_t *first, gfn_t *end)
+static unsigned int pick_tree(struct kvm_vcpu *vcpu)
 {
-	unsigned long pages = BIT(READ_ONCE(kvm->ptlocal.vm.prefetch));
+	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
+	unsigned long ready = READ_ONCE(state->ready);
+	unsigned int primary = READ_ONCE(state->primary), tree = vcpu->ptlocal.wish;
 
-	if (kvm->mmu_invalidate_in_progress || kvm_slot_dirty_track_enabled(slot) ||
-	    (slot->flags & KVM_MEMSLOT_INVALID))
+	if (READ_ONCE(state->live) == BIT(primary) || READ_ONCE(state->starved))
+		return primary;
+	if (!(ready & BIT(tree)))
+		tree = ready & BIT(vcpu->ptlocal.tree) ? vcpu->ptlocal.tree : primary;
+	if (kvm_ptlocal_provide(vcpu->kvm, kvm_arch_ptlocal_cache(vcpu), state->trees[tree].node))
+		return tree;
+
+	WRITE_ONCE(state->starved, true);
+	look_now(state);
+	return primary;
+}
+
+/* Starts the worker, unless the VM can have no tree but KVM's. */
+static bool start(struct kvm_vcpu *vcpu)
+{
+	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
+	const char *refusal = kvm_arch_ptlocal_refusal(vcpu->kvm);
+
+	if (refusal) {
+		if (READ_ONCE(state->vm.mode))
+			pr_warn_once("ptlocal: the kvm setting has no effect %s\n", refusal);
 		return false;
-	*first = max(round_down(gfn, pages), slot->base_gfn);
-	*end = min(round_down(gfn, pages) + pages, slot->base_gfn + slot->npages);
+	}
+	wish_for(vcpu, pick_node(vcpu));
+	cmpxchg(&state->home, NUMA_NO_NODE, cpu_to_node(raw_smp_processor_id()));
+	look_now(state);
 	return true;
 }
 
-/* A fault was on a page that another tree maps, and has copied @entries more. */
-void kvm_ptlocal_count_fill(struct kvm_vcpu *vcpu, unsigned int entries)
+void __kvm_ptlocal_prepare(struct kvm_vcpu *vcpu)
 {
 	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
-	int node = state->trees[vcpu->ptlocal.tree].node;
+	unsigned int tree = vcpu->ptlocal.tree;
 
-	if (node == NUMA_NO_NODE)
-		node = numa_node_id();
-	ptlocal_vm_count(&state->vm, node, PTLOCAL_VM_FILLS, 1);
-	ptlocal_vm_count(&state->vm, node, PTLOCAL_VM_ENTRIES_FILLED, entries);
-}
-
-static void kick(struct kvm *kvm)
-{
-	kvm_make_all_cpus_request(kvm, KVM_REQ_OUTSIDE_GUEST_MODE);
-}
-
-static bool is_routed(struct kvm_ptlocal *state, int node)
-{
-	int from;
-
-	for_each_node(from) {
-		if (READ_ONCE(state->vm.route[from]) == node)
-			return true;
-	}
-	return false;
-}
-
-static bool ran_lately(struct kvm_vcpu *vcpu)
-{
-	unsigned long at = READ_ONCE(vcpu->ptlocal.entered_at);
-
-	return at && (READ_ONCE(vcpu->mode) == IN_GUEST_MODE ||
-		      time_before(jiffies, at + 2 * LOOK_PERIOD));
-}
-
-/* The node of more than half of the vCPUs that are not asleep, or NUMA_NO_NODE. */
-static int majority_node(struct kvm *kvm)
-{
-	int node = NUMA_NO_NODE, lead = 0;
-	struct kvm_vcpu *vcpu;
-	unsigned long i;
-
-	/* Only a node that outlasts a vote of each against each can have it. */
-	kvm_for_each_vcpu(i, vcpu, kvm) {
-		if (!ran_lately(vcpu))
-			continue;
-		if (!lead)
-			node = READ_ONCE(vcpu->ptlocal.node);
-		lead += READ_ONCE(vcpu->ptlocal.node) == node ? 1 : -1;
-	}
-
-	lead = 0;
-	kvm_for_each_vcpu(i, vcpu, kvm) {
-		if (ran_lately(vcpu))
-			lead += READ_ONCE(vcpu->ptlocal.node) == node ? 1 : -1;
-	}
-	return lead > 0 ? node : NUMA_NO_NODE;
-}
-
-static void find_main_node(struct kvm_ptlocal *state)
-{
-	int main_node = NUMA_NO_NODE;
-
-	if (READ_ONCE(state->vm.mode) == PTLOCAL_KVM_MIGRATE) {
-		main_node = majority_node(kvm_of(state));
-		if (main_node == NUMA_NO_NODE)
-			main_node = state->main_node;
-		if (!is_routed(state, main_node))
-			main_node = NUMA_NO_NODE;
-	}
-	if (main_node != state->main_node) {
-		WRITE_ONCE(state->main_node, main_node);
-		kick(kvm_of(state));
-	}
-}
-
-/* A bit for each tree that vCPUs should walk. */
-static unsigned long wanted_trees(struct kvm_ptlocal *state, enum ptlocal_kvm_mode mode)
-{
-	unsigned long i, trees = 0;
-	struct kvm_vcpu *vcpu;
-
-	if (mode != PTLOCAL_KVM_REPLICATE)
-		return BIT(mode == PTLOCAL_KVM_MIGRATE ? tree_on(state, state->main_node) : 0);
-	kvm_for_each_vcpu(i, vcpu, kvm_of(state)) {
-		if (READ_ONCE(vcpu->ptlocal.entered_at))
-			trees |= BIT(READ_ONCE(vcpu->ptlocal.tree));
-	}
-	return trees ?: BIT(0);
-}
-
-/* Returns true while the shortage lasts. */
-static bool review_shortage(struct kvm_ptlocal *state)
-{
-	bool lasts;
-
-	spin_lock(&state->lock);
-	lasts = state->short_of_memory && time_before(jiffies, state->retry_at);
-	WRITE_ONCE(state->short_of_memory, lasts);
-	spin_unlock(&state->lock);
-	return lasts;
-}
-
-/* Tree 0 is always allowed, but its extents are on nodes. Its tables go with them. */
-static void follow_cpuset(struct kvm_ptlocal *state)
-{
-	if (!ptlocal_vm_outside_cpuset(&state->vm, 0))
+	if (READ_ONCE(state->logging) && tree == READ_ONCE(state->primary))
 		return;
-	/* In this order, so that the faults which follow find the new extents. */
-	ptlocal_vm_unorder(&state->vm, 0);
-	kick(kvm_of(state));
-	kvm_arch_ptlocal_empty(kvm_of(state), 0);
+	if (unlikely(READ_ONCE(state->home) == NUMA_NO_NODE) && !start(vcpu))
+		return;
+
+	wish_for(vcpu, pick_node(vcpu));
+	tree = pick_tree(vcpu);
+	if (tree == vcpu->ptlocal.tree)
+		return;
+
+	WRITE_ONCE(vcpu->ptlocal.tree, tree);
+	kvm_arch_ptlocal_switch(vcpu);
+	if (tree)
+		ptlocal_vm_count(&state->vm, state->trees[tree].node, PTLOCAL_VM_SWITCHES, 1);
 }
 
-static void look(struct work_struct *work)
+static unsigned long logged_pages(const struct kvm_memory_slot *slot)
 {
-	struct kvm_ptlocal *state = container_of(to_delayed_work(work), struct kvm_ptlocal, work);
-	bool again = review_shortage(state);
-	enum ptlocal_kvm_mode mode = mode_now(state);
-	unsigned long wanted;
-	unsigned int tree;
+	return slot && kvm_slot_dirty_track_enabled(slot) ? slot->npages : 0;
+}
 
-	if (xchg(&state->unordered, false))
-		empty_all(kvm_of(state));
-	follow_cpuset(state);
-	find_main_node(state);
-	wanted = wanted_trees(state, mode);
+static bool logs_much(struct kvm *kvm)
+{
+	return kvm->ptlocal.logged_pages > min(kvm->nr_memslot_pages / 2, FEW_LOGGED_PAGES);
+}
 
-	for (tree = 0; tree < smp_load_acquire(&state->nr_trees); tree++) {	/* see tree_on() */
-		struct kvm_ptlocal_tree *it = &state->trees[tree];
-		bool allowed = !tree || (mode != PTLOCAL_KVM_OFF && is_routed(state, it->node));
+/**
+ * kvm_ptlocal_begin_slot_change() - stop copies between trees, and keep one tree for a migration
+ * @kvm: the VM
+ * @old: the memslot as it is, or NULL
+ * @new: as it will be, or NULL
+ *
+ * Each tree would repeat the splitting, the clearing and the write faults.
+ *
+ * Context: Under slots_lock, before the new memslots are installed and SRCU is waited for.
+ */
+void kvm_ptlocal_begin_slot_change(struct kvm *kvm, const struct kvm_memory_slot *old,
+				   const struct kvm_memory_slot *new)
+{
+	struct kvm_ptlocal *state = &kvm->ptlocal;
 
-		if (!test_bit(tree, &state->filled))
-			continue;
-		if (allowed && (wanted & BIT(tree))) {
-			WRITE_ONCE(it->wanted_at, jiffies);
-		} else if (allowed && time_before(jiffies, READ_ONCE(it->wanted_at) + IDLE_TIME)) {
-			again = true;
-		} else if (forget_filled(state, tree)) {
-			kick(kvm_of(state));
-			kvm_arch_ptlocal_empty(kvm_of(state), tree);
-			ptlocal_vm_unorder(&state->vm, tree);
-		}
+	WRITE_ONCE(state->changing, true);
+	state->logged_pages += logged_pages(new) - logged_pages(old);
+	if (logged_pages(new) && logs_much(kvm) && !state->logging) {
+		WRITE_ONCE(state->logging, true);
+		kvm_ptlocal_drop(kvm, ULONG_MAX);
 	}
-	if (again)
-		look_soon(state);
+}
+
+/**
+ * kvm_ptlocal_end_slot_change() - have the worker look at the new memslots
+ * @kvm: the VM
+ *
+ * Context: Under slots_lock, after KVM has applied the change to every tree.
+ */
+void kvm_ptlocal_end_slot_change(struct kvm *kvm)
+{
+	struct kvm_ptlocal *state = &kvm->ptlocal;
+	bool was_logging = state->logging;
+
+	WRITE_ONCE(state->logging, logs_much(kvm));
+	WRITE_ONCE(state->slot_changes, state->slot_changes + 1);
+	WRITE_ONCE(state->changing, false);
+	/* As in wish_for(). */
+	smp_mb();
+	if (READ_ONCE(state->home) == NUMA_NO_NODE)
+		return;
+	if (was_logging && !state->logging)
+		kick(kvm);
+	/* Changes come in bursts. */
+	look_soon(state);
 }
 
 static void settings_changed(struct ptlocal_vm *vm)
 {
 	struct kvm_ptlocal *state = container_of(vm, struct kvm_ptlocal, vm);
-	bool reorder = vm->ordered && !state->ordered && atomic_read(&kvm_of(state)->online_vcpus);
 	int main_node = READ_ONCE(state->main_node);
 
-	state->ordered = vm->ordered;
-	if (reorder)
-		WRITE_ONCE(state->unordered, true);
-	else if (!vm->mode && !vm->ordered && READ_ONCE(state->nr_trees) == 1)
+	if (!vm->mode && !vm->ordered && READ_ONCE(state->nr_trees) == 1)
 		return;
-	/* The worker finds the new one, but no table may go outside the cpuset until then. */
-	if (!is_routed(state, main_node))
+	/* The worker finds the new one, but no vCPU may wish for a node outside the cpuset. */
+	if (!kvm_ptlocal_is_routed(state, main_node))
 		cmpxchg(&state->main_node, main_node, NUMA_NO_NODE);
 	kick(kvm_of(state));
 	look_now(state);
@@ -479,12 +379,15 @@ void kvm_ptlocal_create(struct kvm *kvm)
 	struct kvm_ptlocal *state = &kvm->ptlocal;
 
 	spin_lock_init(&state->lock);
-	mutex_init(&state->order_lock);
-	INIT_DELAYED_WORK(&state->work, look);
+	INIT_DELAYED_WORK(&state->work, kvm_ptlocal_look);
+	INIT_LIST_HEAD(&state->unlinked);
 	state->trees[0].node = NUMA_NO_NODE;
 	state->nr_trees = 1;
-	state->filled = BIT(0);
+	state->live = BIT(0);
+	state->ready = BIT(0);
 	state->main_node = NUMA_NO_NODE;
+	state->home = NUMA_NO_NODE;
+	state->slot_changes = 1;
 	state->vm.mm = kvm->mm;
 	state->vm.changed = settings_changed;
 	state->vm.find_table = find_table;
@@ -498,11 +401,10 @@ void kvm_ptlocal_create(struct kvm *kvm)
 void kvm_ptlocal_destroy(struct kvm *kvm)
 {
 	struct kvm_ptlocal *state = &kvm->ptlocal;
-	unsigned int tree;
 
+	/* For good, as x86 has yet to delete its own memslots. */
+	disable_delayed_work_sync(&state->work);
 	ptlocal_vm_unregister(&state->vm);
-	cancel_delayed_work_sync(&state->work);
-	for (tree = 1; tree < state->nr_trees; tree++)
-		forget_filled(state, tree);
+	kvm_ptlocal_count_trees(state, state->ready, -1);
 	kvm_arch_ptlocal_destroy(kvm);
 }

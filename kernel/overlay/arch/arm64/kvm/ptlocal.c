@@ -3,46 +3,11 @@
  * Trees of stage-2 tables. All share the VM's VMID, because a guest's broadcast
  * TLBI reaches no other. The root is therefore the CPU's and not the vCPU's: a
  * vCPU that moves finds its new node's already loaded, and the rare CPU that
- * does change its root flushes the VMID.
+ * does change its root flushes its own TLB.
  *
- * A tree is added under mmu_lock, and its root stays until the VM is destroyed.
+ * A tree's root stays until the VM is destroyed. ptlocal_fill.c adds the entries.
  */
-#include <linux/kvm_host.h>
-#include <linux/sizes.h>
-
-#include <asm/kvm_asm.h>
-#include <asm/kvm_emulate.h>
-#include <asm/kvm_mmu.h>
-
-/* How much of a tree is emptied in one hold of mmu_lock. */
-#define EMPTY_CHUNK	SZ_128M
-
-static struct kvm_pgtable *tables_of(struct kvm *kvm, unsigned int tree)
-{
-	return tree ? kvm->ptlocal.trees[tree].arch : kvm->arch.mmu.pgt;
-}
-
-/* The tables of the first tree from *@tree on that was built, or NULL. Under mmu_lock. */
-static struct kvm_pgtable *next_built(struct kvm *kvm, unsigned int *tree)
-{
-	for (; *tree < READ_ONCE(kvm->ptlocal.nr_trees); ++*tree) {
-		if (tables_of(kvm, *tree))
-			return tables_of(kvm, *tree);
-	}
-	return NULL;
-}
-
-/* Whether the root has no entry. Under mmu_lock for writing. */
-static bool is_bare(struct kvm_pgtable *pgt)
-{
-	size_t at, size = kvm_pgtable_stage2_pgd_size(pgt->mmu->vtcr);
-
-	for (at = 0; at < size; at += PAGE_SIZE) {
-		if (pgt->mm_ops->page_count((__force void *)pgt->pgd + at) > 1)
-			return false;
-	}
-	return true;
-}
+#include "ptlocal.h"
 
 const char *kvm_arch_ptlocal_refusal(struct kvm *kvm)
 {
@@ -61,161 +26,135 @@ struct kvm_mmu_memory_cache *kvm_arch_ptlocal_cache(struct kvm_vcpu *vcpu)
 	return &vcpu->arch.mmu_page_cache;
 }
 
-static struct kvm_pgtable *alloc_tables(struct kvm *kvm, int node)
+/* Tree 0 goes when the process exits, so its description is read under mmu_lock. */
+static bool install_root(struct kvm *kvm, unsigned int tree, struct kvm_pgtable *pgt, void *root)
+{
+	write_lock(&kvm->mmu_lock);
+	if (kvm->arch.mmu.pgt) {
+		*pgt = *kvm->arch.mmu.pgt;
+		pgt->pgd = (kvm_pteref_t)root;
+		kvm->ptlocal.trees[tree].arch = pgt;
+	}
+	write_unlock(&kvm->mmu_lock);
+	return kvm->ptlocal.trees[tree].arch;
+}
+
+bool kvm_arch_ptlocal_build(struct kvm *kvm, unsigned int tree, struct kvm_ptlocal_supply *supply)
 {
 	int order = get_order(kvm_pgtable_stage2_pgd_size(kvm->arch.mmu.vtcr));
+	struct kvm_ptlocal *state = &kvm->ptlocal;
 	struct kvm_pgtable *pgt;
 	struct page *root;
 
-	pgt = kmemdup(kvm->arch.mmu.pgt, sizeof(*pgt),
-		      GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
-	root = pgt ? ptlocal_vm_alloc(&kvm->ptlocal.vm, node, order) : NULL;
-	if (!root) {
-		kfree(pgt);
-		return NULL;
-	}
-
-	/* The walker counts each table's entries in its own page. */
-	split_page(root, order);
-	kvm_account_pgtable_pages(page_address(root), 1 << order);
-	pgt->pgd = (kvm_pteref_t)page_address(root);
-	/* Hardware must see it zeroed. */
-	dsb(ishst);
-	return pgt;
-}
-
-static void free_tables(struct kvm_pgtable *pgt)
-{
-	if (pgt)
-		kvm_pgtable_stage2_destroy(pgt);
-	kfree(pgt);
-}
-
-bool kvm_arch_ptlocal_build(struct kvm *kvm, unsigned int tree)
-{
-	struct kvm_ptlocal *state = &kvm->ptlocal;
-	phys_addr_t __percpu *roots = NULL;
-	struct kvm_pgtable *pgt;
-
-	if (smp_load_acquire(&state->trees[tree].arch))	/* pairs with the store below */
+	if (!tree || state->trees[tree].arch)
 		return true;
+	if (!state->roots) {
+		phys_addr_t __percpu *roots;
 
-	if (!READ_ONCE(state->roots)) {
 		roots = alloc_percpu_gfp(phys_addr_t, GFP_KERNEL | __GFP_NOWARN);
 		if (!roots)
 			return false;
-		if (cmpxchg(&state->roots, NULL, roots))
-			free_percpu(roots);
+		smp_store_release(&state->roots, roots);	/* after they were zeroed */
 	}
-	pgt = alloc_tables(kvm, state->trees[tree].node);
-	if (!pgt)
-		return false;
 
-	write_lock(&kvm->mmu_lock);
-	if (!state->trees[tree].arch) {
-		smp_store_release(&state->trees[tree].arch, pgt);	/* after @roots too */
-		pgt = NULL;
+	pgt = kmalloc(sizeof(*pgt), GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	root = pgt ? ptlocal_vm_alloc(&state->vm, state->trees[tree].node, order) : NULL;
+	if (!root || !install_root(kvm, tree, pgt, page_address(root))) {
+		if (root)
+			__free_pages(root, order);
+		kfree(pgt);
+		return false;
 	}
-	write_unlock(&kvm->mmu_lock);
-	free_tables(pgt);
+	/* The walker counts each table's entries in its own page. */
+	split_page(root, order);
+	kvm_account_pgtable_pages(page_address(root), 1 << order);
+	/* Hardware must see it zeroed. */
+	dsb(ishst);
 	return true;
+}
+
+void kvm_arch_ptlocal_promote(struct kvm *kvm, unsigned int tree)
+{
 }
 
 /* The root changes in __kvm_ptlocal_load(), where the CPU is certain. */
 void kvm_arch_ptlocal_switch(struct kvm_vcpu *vcpu)
 {
+	/* The vCPU has seen that the tree is ready, and must see its root too. */
+	smp_rmb();
 }
 
 void __kvm_ptlocal_load(struct kvm_vcpu *vcpu)
 {
 	phys_addr_t *loaded = this_cpu_ptr(vcpu->kvm->ptlocal.roots);
-	phys_addr_t root = vcpu->ptlocal.tree ? __pa(kvm_ptlocal_pgt(vcpu)->pgd) : 0;
+	unsigned int tree = vcpu->ptlocal.tree;
+	phys_addr_t root = tree ? __pa(tables_of(vcpu->kvm, tree)->pgd) : 0;
 
 	if (*loaded == root)
 		return;
 	*loaded = root;
-	/* This loads VTTBR_EL2 before it flushes, and leaves it loaded. */
-	kvm_call_hyp(__kvm_tlb_flush_vmid, vcpu->arch.hw_mmu);
+	__kvm_ptlocal_flush_cpu(vcpu->arch.hw_mmu);
 }
 
-struct unlinked {
-	kvm_pte_t *tables[DIV_ROUND_UP(EMPTY_CHUNK, PMD_SIZE)];
-	unsigned int count;
-};
-
-static int unlink_leaf_table(const struct kvm_pgtable_visit_ctx *ctx,
-			     enum kvm_pgtable_walk_flags visit)
+/* Clears @count entries at @level, and puts the tables under them on @unlinked. */
+static void unlink_entries(kvm_pte_t *ptep, unsigned int count, s8 level,
+			   struct list_head *unlinked)
 {
-	struct unlinked *unlinked = ctx->arg;
+	for (; count; count--, ptep++) {
+		kvm_pte_t pte = READ_ONCE(*ptep);
 
-	if (ctx->level == KVM_PGTABLE_LAST_LEVEL - 1) {
-		unlinked->tables[unlinked->count++] = __va(kvm_pte_to_phys(ctx->old));
-		WRITE_ONCE(*ctx->ptep, 0);
-		ctx->mm_ops->put_page(ctx->ptep);
-	}
-	return 0;
-}
+		if (!pte)
+			continue;
+		WRITE_ONCE(*ptep, 0);
+		page_ref_dec(virt_to_page(ptep));
+		if (is_table(pte, level)) {
+			struct page *page = virt_to_page(table_under(pte));
 
-/* Without FWB the guest may have written past the caches, and KVM cleans what it unmaps. */
-static void clean_pages(struct kvm_pgtable *pgt, kvm_pte_t *table)
-{
-	unsigned int i;
-
-	for (i = 0; !cpus_have_final_cap(ARM64_HAS_STAGE2_FWB) && i < PTRS_PER_PTE; i++) {
-		if (kvm_pte_valid(table[i]) && pfn_is_map_memory(kvm_pte_to_pfn(table[i])))
-			pgt->mm_ops->dcache_clean_inval_poc(__va(kvm_pte_to_phys(table[i])),
-							    PAGE_SIZE);
+			set_page_private(page, (unsigned long)(level + 1));
+			list_add(&page->lru, unlinked);
+		}
 	}
 }
 
 /*
- * Takes the leaf tables out whole, with one flush. Unmapping may flush for each
- * page, and every flush empties the TLBs of the vCPUs that run on other trees.
+ * Empties the roots, with one flush for all. The primary still maps every page, so none
+ * needs cleaning to the point of coherency, and nothing will read the old entries again.
  */
-static void empty_chunk(struct kvm_pgtable *pgt, phys_addr_t addr, u64 size)
+void kvm_arch_ptlocal_drop(struct kvm *kvm, unsigned long trees)
 {
-	struct unlinked unlinked = { .count = 0 };
-	struct kvm_pgtable_walker walker = {
-		.cb = unlink_leaf_table,
-		.arg = &unlinked,
-		.flags = KVM_PGTABLE_WALK_TABLE_PRE,
-	};
-	unsigned int i;
+	size_t entries = kvm_pgtable_stage2_pgd_size(kvm->arch.mmu.vtcr) / sizeof(kvm_pte_t);
+	unsigned int tree;
 
-	kvm_pgtable_walk(pgt, addr, size, &walker);
-	if (unlinked.count)
-		kvm_call_hyp(__kvm_tlb_flush_vmid, pgt->mmu);
-	for (i = 0; i < unlinked.count; i++) {
-		clean_pages(pgt, unlinked.tables[i]);
-		pgt->mm_ops->free_unlinked_table(unlinked.tables[i], KVM_PGTABLE_LAST_LEVEL - 1);
+	/* The process has exited, and kvm_arch_ptlocal_destroy() is next. */
+	if (!kvm->arch.mmu.pgt)
+		return;
+	for_each_set_bit(tree, &trees, KVM_PTLOCAL_TREES) {
+		struct kvm_pgtable *pgt = tables_of(kvm, tree);
+
+		unlink_entries(rcu_dereference_raw(pgt->pgd), entries, pgt->start_level,
+			       &kvm->ptlocal.unlinked);
 	}
-	kvm_pgtable_stage2_unmap(pgt, addr, size);
+	kvm_call_hyp(__kvm_tlb_flush_vmid, &kvm->arch.mmu);
 }
 
-static phys_addr_t chunk_end(phys_addr_t addr, phys_addr_t end, u64 size)
+void kvm_arch_ptlocal_free_dropped(struct kvm *kvm)
 {
-	return min(ALIGN_DOWN(addr + size, size), end);
-}
+	LIST_HEAD(unlinked);
 
-void kvm_arch_ptlocal_empty(struct kvm *kvm, unsigned int tree)
-{
-	struct kvm_memory_slot *slot;
-	phys_addr_t addr, next, end;
-	int bucket, srcu = srcu_read_lock(&kvm->srcu);
+	write_lock(&kvm->mmu_lock);
+	list_splice_init(&kvm->ptlocal.unlinked, &unlinked);
+	write_unlock(&kvm->mmu_lock);
 
-	kvm_for_each_memslot(slot, bucket, kvm_memslots(kvm)) {
-		end = gfn_to_gpa(slot->base_gfn + slot->npages);
-		for (addr = gfn_to_gpa(slot->base_gfn); addr < end; addr = next) {
-			next = chunk_end(addr, end, EMPTY_CHUNK);
-			write_lock(&kvm->mmu_lock);
-			/* Once the process has exited, the pages may be anybody's. */
-			if (kvm->arch.mmu.pgt && !is_bare(tables_of(kvm, tree)))
-				empty_chunk(tables_of(kvm, tree), addr, next - addr);
-			write_unlock(&kvm->mmu_lock);
-			cond_resched();
-		}
+	while (!list_empty(&unlinked)) {
+		struct page *page = list_first_entry(&unlinked, struct page, lru);
+
+		list_del(&page->lru);
+		unlink_entries(page_address(page), PTRS_PER_PTE, (s8)page_private(page), &unlinked);
+		kvm_account_pgtable_pages(page_address(page), -1);
+		if (!kvm_ptlocal_takes_back(page))
+			put_page(page);
+		cond_resched();
 	}
-	srcu_read_unlock(&kvm->srcu, srcu);
 }
 
 /* The MMU notifier is gone, so nobody walks or flushes. */
@@ -224,11 +163,74 @@ void kvm_arch_ptlocal_destroy(struct kvm *kvm)
 	struct kvm_ptlocal *state = &kvm->ptlocal;
 	unsigned int tree;
 
+	kvm_arch_ptlocal_free_dropped(kvm);
 	free_percpu(state->roots);
 	state->roots = NULL;
 	for (tree = 1; tree < state->nr_trees; tree++) {
-		free_tables(state->trees[tree].arch);
+		if (state->trees[tree].arch)
+			kvm_pgtable_stage2_destroy(state->trees[tree].arch);
+		kfree(state->trees[tree].arch);
 		state->trees[tree].arch = NULL;
+	}
+}
+
+/**
+ * kvm_ptlocal_primary() - find the tree that maps all of a VM's pages
+ * @first: tree 0
+ *
+ * Context: Under mmu_lock.
+ * Return: its tables.
+ */
+struct kvm_pgtable *kvm_ptlocal_primary(struct kvm_pgtable *first)
+{
+	struct kvm *kvm = kvm_s2_mmu_to_kvm(first->mmu);
+
+	return tables_of(kvm, kvm->ptlocal.primary);
+}
+
+/* Whether KVM's unmapping flushes its whole range. If not, it flushes and cleans each entry. */
+static bool unmap_flushes_range(void)
+{
+	return system_supports_tlb_range() && cpus_have_final_cap(ARM64_HAS_STAGE2_FWB);
+}
+
+static int clear_leaf(const struct kvm_pgtable_visit_ctx *ctx, enum kvm_pgtable_walk_flags visit)
+{
+	struct kvm_pgtable *primary = ctx->arg;
+
+	if (!kvm_pte_valid(ctx->old))
+		return 0;
+	/* A flush of the primary's entry names its level. */
+	if (!unmap_flushes_range() &&
+	    mapped_size(seek(primary, ctx->addr)) != kvm_granule_size(ctx->level))
+		return -EEXIST;
+	WRITE_ONCE(*ctx->ptep, 0);
+	ctx->mm_ops->put_page(ctx->ptep);
+	return 0;
+}
+
+/*
+ * Clears the entries of @trees, ahead of KVM's unmapping of the primary, whose flushes go
+ * by address and so serve for all. Tables stay, as freeing one would take another flush.
+ */
+static void unmap_others(struct kvm *kvm, unsigned long trees, u64 start, u64 end)
+{
+	struct kvm_pgtable *primary = tables_of(kvm, kvm->ptlocal.primary);
+	struct kvm_pgtable_walker walker = {
+		.cb = clear_leaf,
+		.arg = primary,
+		.flags = KVM_PGTABLE_WALK_LEAF,
+	};
+	unsigned int tree;
+
+	/* A block goes whole, and no tree may keep a page that the primary would not clean. */
+	if (!unmap_flushes_range()) {
+		start = ALIGN_DOWN(start, mapped_size(seek(primary, start)) ?: PAGE_SIZE);
+		end = ALIGN(end, mapped_size(seek(primary, end - 1)) ?: PAGE_SIZE);
+	}
+	for_each_set_bit(tree, &trees, KVM_PTLOCAL_TREES) {
+		if (kvm_pgtable_walk(tables_of(kvm, tree), start, end - start, &walker))
+			kvm_pgtable_stage2_unmap(tables_of(kvm, tree), start, end - start);
 	}
 }
 
@@ -244,18 +246,20 @@ void kvm_arch_ptlocal_destroy(struct kvm *kvm)
 int kvm_ptlocal_apply(struct kvm_pgtable *first, kvm_ptlocal_range_fn fn, u64 addr, u64 size)
 {
 	struct kvm *kvm = kvm_s2_mmu_to_kvm(first->mmu);
-	int err = fn(first, addr, size);
-	struct kvm_pgtable *pgt;
+	unsigned long others = kvm->ptlocal.live & ~BIT(kvm->ptlocal.primary);
 	unsigned int tree;
+	int err = 0;
 
 	if (first != kvm->arch.mmu.pgt)
-		return err;
-	/* Unmapping may flush even if it finds nothing. */
-	for (tree = 1; (pgt = next_built(kvm, &tree)); tree++) {
-		if (!is_bare(pgt))
-			err = fn(pgt, addr, size) ?: err;
+		return fn(first, addr, size);
+	if (fn == kvm_pgtable_stage2_unmap) {
+		if (others && size)
+			unmap_others(kvm, others, addr, addr + size);
+	} else if (fn != kvm_pgtable_stage2_flush) {
+		for_each_set_bit(tree, &others, KVM_PTLOCAL_TREES)
+			err = fn(tables_of(kvm, tree), addr, size) ?: err;
 	}
-	return err;
+	return fn(kvm_ptlocal_primary(first), addr, size) ?: err;
 }
 
 /**
@@ -270,223 +274,49 @@ int kvm_ptlocal_apply(struct kvm_pgtable *first, kvm_ptlocal_range_fn fn, u64 ad
 bool kvm_ptlocal_test_clear_young(struct kvm_pgtable *first, u64 addr, u64 size, bool mkold)
 {
 	struct kvm *kvm = kvm_s2_mmu_to_kvm(first->mmu);
-	struct kvm_pgtable *pgt;
 	bool young = false;
 	unsigned int tree;
 
-	for (tree = 0; (pgt = next_built(kvm, &tree)); tree++)
-		young |= kvm_pgtable_stage2_test_clear_young(pgt, addr, size, mkold);
+	for_each_set_bit(tree, &kvm->ptlocal.live, KVM_PTLOCAL_TREES)
+		young |= kvm_pgtable_stage2_test_clear_young(tables_of(kvm, tree), addr, size,
+							     mkold);
 	return young;
 }
 
-/* Returns false if it gave up. Faults then split what is left. */
-static bool split_tree(struct kvm *kvm, unsigned int tree, struct kvm_mmu_memory_cache *cache,
-		       phys_addr_t addr, phys_addr_t end)
-{
-	u64 chunk = kvm->arch.mmu.split_page_chunk_size;
-	int pages = DIV_ROUND_UP(chunk, PMD_SIZE) + DIV_ROUND_UP(chunk, PUD_SIZE);
-	phys_addr_t next;
-	bool stocked;
-
-	for (; addr < end; addr = next) {
-		if (cache->nobjs < pages || need_resched() || rwlock_needbreak(&kvm->mmu_lock)) {
-			write_unlock(&kvm->mmu_lock);
-			cond_resched();
-			stocked = kvm_ptlocal_stock_cache(kvm, cache, kvm->ptlocal.trees[tree].node,
-							  pages, pages);
-			write_lock(&kvm->mmu_lock);
-			if (!stocked || !kvm->arch.mmu.pgt)
-				return false;
-		}
-		next = chunk_end(addr, end, chunk);
-		if (kvm_pgtable_stage2_split(tables_of(kvm, tree), addr, next - addr, cache))
-			return false;
-	}
-	return true;
-}
-
-static int stop_at_block(const struct kvm_pgtable_visit_ctx *ctx, enum kvm_pgtable_walk_flags visit)
-{
-	return kvm_pte_valid(ctx->old) && ctx->level != KVM_PGTABLE_LAST_LEVEL ? -EEXIST : 0;
-}
-
-/* Clearing the dirty log asks for 64 pages at a time, and nearly always they are split already. */
-static bool may_have_block(struct kvm_pgtable *pgt, phys_addr_t start, phys_addr_t end)
-{
-	struct kvm_pgtable_walker walker = { .cb = stop_at_block, .flags = KVM_PGTABLE_WALK_LEAF };
-
-	return end - start > PMD_SIZE || kvm_pgtable_walk(pgt, start, end - start, &walker);
-}
-
-static void empty_cache(struct kvm *kvm, struct kvm_mmu_memory_cache *cache)
-{
-	write_unlock(&kvm->mmu_lock);
-	kvm_mmu_free_memory_cache(cache);
-	write_lock(&kvm->mmu_lock);
-}
-
 /**
- * kvm_ptlocal_split() - split huge pages ahead of dirty logging, in the trees after 0
+ * kvm_ptlocal_stock_split() - get the tables that split huge pages from the primary's node
  * @kvm: the VM
- * @start: the start of the range
- * @end: its end
+ * @cache: where KVM takes them from, and tops up next
+ * @pages: its capacity
  *
- * It may drop mmu_lock.
+ * Only the primary is split ahead of dirty logging. Faults split any other tree.
  */
-void kvm_ptlocal_split(struct kvm *kvm, phys_addr_t start, phys_addr_t end)
+void kvm_ptlocal_stock_split(struct kvm *kvm, struct kvm_mmu_memory_cache *cache, int pages)
 {
-	/* The walker takes no other cache, so it is emptied for each node. slots_lock guards it. */
-	struct kvm_mmu_memory_cache *cache = &kvm->arch.mmu.split_page_cache;
-	struct kvm_pgtable *pgt;
-	unsigned int tree;
-	bool more = true;
+	unsigned int tree = READ_ONCE(kvm->ptlocal.primary);
 
-	for (tree = 1; more && kvm->arch.mmu.pgt && (pgt = next_built(kvm, &tree)); tree++) {
-		if (!test_bit(tree, &kvm->ptlocal.filled) || !may_have_block(pgt, start, end))
-			continue;
-		empty_cache(kvm, cache);
-		more = split_tree(kvm, tree, cache, start, end);
-		empty_cache(kvm, cache);
-	}
+	if (tree)
+		kvm_ptlocal_stock_cache(kvm, cache, kvm->ptlocal.trees[tree].node, pages, pages);
 }
 
-/* The tables on the way to an address, by level from the leaves up. */
-struct table_path {
-	kvm_pte_t *tables[PTLOCAL_VM_LEVELS];
-	int lowest;
-};
-
-static int note_table(const struct kvm_pgtable_visit_ctx *ctx, enum kvm_pgtable_walk_flags visit)
+static phys_addr_t find_in(struct kvm_pgtable *pgt, int level, gpa_t addr)
 {
-	struct table_path *path = ctx->arg;
+	struct spot spot;
 
-	path->lowest = KVM_PGTABLE_LAST_LEVEL - ctx->level;
-	if (path->lowest < PTLOCAL_VM_LEVELS)
-		path->tables[path->lowest] = PTR_ALIGN_DOWN(ctx->ptep, PAGE_SIZE);
-	return 0;
-}
-
-static struct table_path path_to(struct kvm_pgtable *pgt, phys_addr_t ipa)
-{
-	struct table_path path = { };
-	struct kvm_pgtable_walker walker = {
-		.cb = note_table,
-		.arg = &path,
-		.flags = KVM_PGTABLE_WALK_TABLE_PRE | KVM_PGTABLE_WALK_LEAF |
-			KVM_PGTABLE_WALK_SHARED,
-	};
-
-	kvm_pgtable_walk(pgt, ipa & PAGE_MASK, PAGE_SIZE, &walker);
-	return path;
-}
-
-/**
- * kvm_ptlocal_ordered_table() - allocate a stage-2 table in its place in the order
- * @cache: KVM's own supply of pages
- *
- * The walker does not say what the table is for, but a vCPU's own cache serves
- * only its fault, and that needs the first table that is missing. If another vCPU
- * adds that one meanwhile, the walker fails to link this one and hands it back.
- *
- * Return: a zeroed table, or NULL to take one from @cache.
- */
-void *kvm_ptlocal_ordered_table(struct kvm_mmu_memory_cache *cache)
-{
-	struct kvm_vcpu *vcpu = kvm_get_running_vcpu();
-	struct page *page;
-	phys_addr_t ipa;
-	int level;
-
-	if (!vcpu || cache != &vcpu->arch.mmu_page_cache ||
-	    !READ_ONCE(vcpu->kvm->ptlocal.vm.ordered))
-		return NULL;
-	ipa = kvm_vcpu_get_fault_ipa(vcpu);
-	level = path_to(kvm_ptlocal_pgt(vcpu), ipa).lowest - 1;
-	if (level < 0 || level >= PTLOCAL_VM_LEVELS)
-		return NULL;
-
-	page = ptlocal_vm_borrow(&vcpu->kvm->ptlocal.vm, vcpu->ptlocal.tree, level, ipa);
-	if (!page)
-		return NULL;
-	clear_page(page_address(page));
-	return page_address(page);
+	guard(rcu)();
+	if (level == PTLOCAL_VM_ROOT)
+		return __pa(rcu_dereference(pgt->pgd));
+	spot = seek_to(pgt, addr, KVM_PGTABLE_LAST_LEVEL - level);
+	return spot.level == KVM_PGTABLE_LAST_LEVEL - level ? __pa(spot.ptep) & PAGE_MASK : 0;
 }
 
 phys_addr_t kvm_arch_ptlocal_find(struct kvm *kvm, unsigned int tree, int level, gpa_t addr)
 {
-	struct kvm_pgtable *pgt;
-	void *table = NULL;
+	phys_addr_t table = 0;
 
 	read_lock(&kvm->mmu_lock);
-	pgt = kvm->arch.mmu.pgt ? tables_of(kvm, tree) : NULL;
-	if (pgt)
-		table = level == PTLOCAL_VM_ROOT ? rcu_dereference_raw(pgt->pgd) :
-						   path_to(pgt, addr).tables[level];
+	if (kvm->arch.mmu.pgt && (kvm->ptlocal.live & BIT(tree)))
+		table = find_in(tables_of(kvm, tree), level, addr);
 	read_unlock(&kvm->mmu_lock);
-	return table ? __pa(table) : 0;
-}
-
-static int note_small_page(const struct kvm_pgtable_visit_ctx *ctx,
-			   enum kvm_pgtable_walk_flags visit)
-{
-	if (ctx->level == KVM_PGTABLE_LAST_LEVEL && kvm_pte_valid(ctx->old))
-		*(kvm_pte_t **)ctx->arg = ctx->ptep;
-	return 0;
-}
-
-/* The entry by which @pgt maps @gfn as a small page, or NULL. It lasts as long as RCU is held. */
-static kvm_pte_t *find_entry(struct kvm_pgtable *pgt, gfn_t gfn)
-{
-	kvm_pte_t *entry = NULL;
-	struct kvm_pgtable_walker walker = {
-		.cb = note_small_page,
-		.arg = &entry,
-		.flags = KVM_PGTABLE_WALK_LEAF | KVM_PGTABLE_WALK_SHARED,
-	};
-
-	kvm_pgtable_walk(pgt, gfn_to_gpa(gfn), PAGE_SIZE, &walker);
-	return entry;
-}
-
-/* The page's caches were maintained when the other tree got the entry. */
-static bool copy_entry(struct kvm_pgtable *pgt, kvm_pte_t *to, kvm_pte_t *from)
-{
-	kvm_pte_t pte = smp_load_acquire(from);	/* pairs with stage2_make_pte() */
-
-	if (!kvm_pte_valid(pte) || READ_ONCE(*to))
-		return false;
-	pgt->mm_ops->get_page(to);
-	if (!cmpxchg(to, 0, pte))
-		return true;
-	pgt->mm_ops->put_page(to);
-	return false;
-}
-
-void __kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, phys_addr_t ipa)
-{
-	struct kvm_pgtable *own = kvm_ptlocal_pgt(vcpu), *other;
-	gfn_t gfn, end, faulted = gpa_to_gfn(ipa);
-	unsigned int tree, entries = 0;
-	kvm_pte_t *to, *from = NULL;
-	struct kvm *kvm = vcpu->kvm;
-
-	if (kvm_vcpu_trap_is_permission_fault(vcpu) ||
-	    !kvm_ptlocal_fill_range(kvm, slot, faulted, &gfn, &end))
-		return;
-
-	guard(rcu)();
-	to = find_entry(own, faulted);
-	for (tree = 0; to && !from && (other = next_built(kvm, &tree)); tree++)
-		from = other == own ? NULL : find_entry(other, faulted);
-	if (!from)
-		return;
-
-	for (; gfn < end; gfn++) {
-		long offset = gfn - faulted;
-
-		entries += copy_entry(own, to + offset, from + offset);
-	}
-	/* Hardware must see them before the guest runs again. */
-	dsb(ishst);
-	kvm_ptlocal_count_fill(vcpu, entries);
+	return table;
 }

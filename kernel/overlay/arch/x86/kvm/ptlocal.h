@@ -13,10 +13,13 @@ struct tdp_iter;
 
 #ifdef CONFIG_PTLOCAL_KVM
 
-void __kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault, u64 __rcu *sptep);
-void kvm_ptlocal_place_split(struct kvm *kvm, struct kvm_mmu_page *root, struct kvm_mmu_page *sp);
+int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault);
+void kvm_ptlocal_count_pages(struct kvm *kvm, u64 __rcu *sptep, int level, int count);
+struct kvm_mmu_page *kvm_ptlocal_ordinary_root(struct kvm *kvm, unsigned int tree);
 int kvm_ptlocal_reload(struct kvm_vcpu *vcpu);
 void kvm_ptlocal_place(struct kvm *kvm, struct kvm_mmu_page *sp, struct tdp_iter *iter);
+void kvm_ptlocal_place_root(struct kvm *kvm, struct kvm_mmu_page *root,
+			    union kvm_mmu_page_role role);
 void kvm_ptlocal_free_table(u64 *table);
 long kvm_ptlocal_hypercall(struct kvm_vcpu *vcpu, unsigned long op, unsigned long gfn,
 			   unsigned long pages, unsigned long node);
@@ -32,22 +35,30 @@ static inline unsigned int kvm_ptlocal_tree(struct kvm_vcpu *vcpu)
 	return vcpu->ptlocal.tree;
 }
 
-/* The TDP MMU has handled a fault at @sptep, and still holds mmu_lock and RCU. */
-static inline void kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault,
-				      u64 __rcu *sptep)
+/**
+ * kvm_ptlocal_target() - find the root under which a fault maps its page
+ * @vcpu: the vCPU that faulted
+ * @own: the root that it walks
+ *
+ * Return: @own, unless kvm_ptlocal_map() is at work on another tree.
+ */
+static inline struct kvm_mmu_page *kvm_ptlocal_target(struct kvm_vcpu *vcpu,
+						      struct kvm_mmu_page *own)
 {
-	if (unlikely(READ_ONCE(vcpu->kvm->ptlocal.filled) & ~BIT(vcpu->ptlocal.tree)))
-		__kvm_ptlocal_mapped(vcpu, fault, sptep);
+	return vcpu->ptlocal.target_root ?: own;
 }
 
 #else /* !CONFIG_PTLOCAL_KVM */
 
+#define kvm_ptlocal_map(vcpu, fault)	kvm_tdp_mmu_map(vcpu, fault)
+#define kvm_ptlocal_target(vcpu, own)	((void)(vcpu), own)
+#define kvm_ptlocal_count_pages(kvm, sptep, level, count) \
+	((void)(sptep), kvm_update_page_stats(kvm, level, count))
+
 static inline unsigned int kvm_ptlocal_tree(struct kvm_vcpu *vcpu) { return 0; }
 static inline int kvm_ptlocal_reload(struct kvm_vcpu *vcpu) { return 0; }
-static inline void kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault,
-				      u64 __rcu *sptep) { }
-static inline void kvm_ptlocal_place_split(struct kvm *kvm, struct kvm_mmu_page *root,
-					   struct kvm_mmu_page *sp) { }
+static inline void kvm_ptlocal_place_root(struct kvm *kvm, struct kvm_mmu_page *root,
+					  union kvm_mmu_page_role role) { }
 static inline void kvm_ptlocal_place(struct kvm *kvm, struct kvm_mmu_page *sp,
 				     struct tdp_iter *iter) { }
 

@@ -6,6 +6,7 @@
  * vms_lock is taken outside ptlocal.lock.
  */
 #include <linux/export.h>
+#include <linux/memcontrol.h>
 #include <linux/rwsem.h>
 
 #include "../ordered/ordered.h"
@@ -29,6 +30,17 @@ static int route_for(const struct ptlocal *state, int node)
 	return node_isset(node, state->allowed) ? node : NUMA_NO_NODE;
 }
 
+/* After the routes have changed. A worker that was making extents by the old ones looks again. */
+static void set_allowed(struct ptlocal_vm *vm, const nodemask_t *allowed)
+{
+	spin_lock(&vm->extents_lock);
+	if (!nodes_equal(vm->allowed, *allowed)) {
+		vm->allowed = *allowed;
+		WRITE_ONCE(vm->epoch, vm->epoch + 1);
+	}
+	spin_unlock(&vm->extents_lock);
+}
+
 static void pass_on(struct ptlocal *state, struct ptlocal_vm *vm)
 {
 	const struct ptlocal_settings *settings = state->settings;
@@ -41,7 +53,7 @@ static void pass_on(struct ptlocal *state, struct ptlocal_vm *vm)
 	WRITE_ONCE(vm->prefetch, settings->value[PTLOCAL_PREFETCH]);
 	WRITE_ONCE(vm->hypercall, ptlocal_setting(settings, PTLOCAL_KVM_HINTS));
 	WRITE_ONCE(vm->mode, has_choice ? ptlocal_setting(settings, PTLOCAL_KVM) : PTLOCAL_KVM_OFF);
-	ptlocal_vm_set_allowed(vm, &state->allowed);
+	set_allowed(vm, &state->allowed);
 	ptlocal_vm_set_ordered(vm, ptlocal_setting(settings, PTLOCAL_ORDERED));
 	vm->changed(vm);
 }
@@ -121,16 +133,44 @@ void ptlocal_vm_count(struct ptlocal_vm *vm, int node, enum ptlocal_vm_stat stat
 }
 EXPORT_SYMBOL_GPL(ptlocal_vm_count);
 
-/* Returns zeroed pages on @node that the caller's cgroup pays for, or NULL. It never kills. */
+/*
+ * Returns zeroed pages that the current cgroup pays for, or NULL. They are on @node, or
+ * on this CPU's for NUMA_NO_NODE, unless that is short of memory. It never kills.
+ */
 struct page *ptlocal_vm_alloc(struct ptlocal_vm *vm, int node, int order)
 {
-	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_THISNODE | __GFP_NORETRY | __GFP_NOWARN;
+	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NORETRY | __GFP_NOWARN;
 	struct page *page = NULL;
 
+	if (node == NUMA_NO_NODE)
+		node = numa_mem_id();
 	if (!ptlocal_should_fail(PTLOCAL_SITE_COPY))
-		page = __alloc_pages(gfp, order, node, NULL);
+		page = __alloc_pages(gfp, order, node, &vm->allowed);
 	if (!page)
 		ptlocal_count_for(vm->mm, node, PTLOCAL_ALLOC_FAILURES, 1);
 	return page;
 }
 EXPORT_SYMBOL_GPL(ptlocal_vm_alloc);
+
+/*
+ * Returns a page on @node to use instead of one that is elsewhere, or NULL. It is not
+ * zeroed. This does not sleep, but it has a node that is full of page cache reclaimed.
+ * The caller frees the other page, so the charge may pass memory.max.
+ */
+struct page *ptlocal_vm_alloc_instead(struct ptlocal_vm *vm, int node)
+{
+	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
+	struct page *page = NULL;
+
+	if (!node_isset(node, vm->allowed))
+		return NULL;
+	if (!ptlocal_should_fail(PTLOCAL_SITE_COPY))
+		page = __alloc_pages(gfp | __GFP_THISNODE, 0, node, NULL);
+	if (page && !memcg_kmem_charge_page(page, gfp | __GFP_HIGH | __GFP_ACCOUNT, 0))
+		return page;
+	if (page)
+		__free_page(page);
+	ptlocal_count_for(vm->mm, node, PTLOCAL_ALLOC_FAILURES, 1);
+	return NULL;
+}
+EXPORT_SYMBOL_GPL(ptlocal_vm_alloc_instead);

@@ -9,14 +9,12 @@
 void ptlocal_ordered_init(void);
 void ptlocal_ordered_show_ranges(struct seq_file *m, struct mm_struct *mm);
 
-void ptlocal_vm_set_allowed(struct ptlocal_vm *vm, const nodemask_t *allowed);
 void ptlocal_vm_set_ordered(struct ptlocal_vm *vm, bool ordered);
 void ptlocal_vm_show_ranges(struct seq_file *m, struct ptlocal_vm *vm);
 #else
 static inline void ptlocal_ordered_init(void) { }
 static inline void ptlocal_ordered_show_ranges(struct seq_file *m, struct mm_struct *mm) { }
 
-static inline void ptlocal_vm_set_allowed(struct ptlocal_vm *vm, const nodemask_t *allowed) { }
 static inline void ptlocal_vm_set_ordered(struct ptlocal_vm *vm, bool ordered) { }
 static inline void ptlocal_vm_show_ranges(struct seq_file *m, struct ptlocal_vm *vm) { }
 #endif

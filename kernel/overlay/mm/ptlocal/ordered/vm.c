@@ -2,10 +2,10 @@
 /*
  * The extents for a VM's second-level tables, by tree and guest-physical address.
  *
- * These tables cannot be moved, and KVM frees and remakes them freely. So the
- * extents are made before the guest needs them, and their pages are only lent.
+ * These tables cannot be moved, and KVM frees and remakes them freely. So an
+ * extent's pages are only lent, and a tree that is older than its extents is built anew.
  *
- * extents_lock nests inside mmu_lock. KVM lets one caller at a time add extents, but
+ * extents_lock nests inside mmu_lock. Only the VM's worker adds extents, but
  * they may be dropped at any time, which changes the epoch.
  */
 #include <linux/export.h>
@@ -34,35 +34,41 @@ static unsigned int clip(struct ptlocal_vm *vm, unsigned int tree, struct ptloca
 	return room;
 }
 
-/* A part that got no memory is left out, to be tried again when the memslots change. */
-static void add_extents(struct ptlocal_vm *vm, unsigned int tree, int node,
-			struct ptlocal_range range,
-			unsigned int room)
+/* A part that got no memory is left out, for the caller to try again. */
+static int add_extents(struct ptlocal_vm *vm, unsigned int tree, int node,
+		       struct ptlocal_range range, unsigned int room)
 {
 	unsigned long epoch = READ_ONCE(vm->epoch);
 	struct ptlocal_extent *extent, *next;
 	LIST_HEAD(extents);
+	int outcome = 0;
 
-	ptlocal_extents_make(vm->mm, node, range, room, &extents);
+	if (!ptlocal_extents_make(vm->mm, node, range, room, &extents))
+		return PTLOCAL_VM_ORDER_FAILED;
 
 	spin_lock(&vm->extents_lock);
 	list_for_each_entry_safe(extent, next, &extents, list) {
-		if (extent->range.backed && vm->ordered && vm->epoch == epoch &&
-		    node_isset(node, vm->allowed))
+		if (!extent->range.backed) {
+			outcome |= PTLOCAL_VM_ORDER_FAILED;
+		} else if (vm->ordered && vm->epoch == epoch && node_isset(node, vm->allowed)) {
 			list_move(&extent->list, &vm->extents[tree]);
+			outcome |= PTLOCAL_VM_ORDER_ADDED;
+		}
 	}
 	spin_unlock(&vm->extents_lock);
 	ptlocal_extents_free(&extents);
+	return outcome;
 }
 
 /* Gives @tree extents on @node for a memslot, if that is large. It may sleep for long. */
-void ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 start, u64 end)
+int ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 start, u64 end)
 {
 	struct ptlocal_range range = {};
 	unsigned int room;
+	int outcome = 0;
 
 	if (end - start < PTLOCAL_LARGE)
-		return;
+		return 0;
 	for (range.level = PTLOCAL_PTE; range.level <= PTLOCAL_PMD; range.level++) {
 		unsigned long limit = ptlocal_table_number(end - 1, range.level) + 1;
 
@@ -71,10 +77,11 @@ void ptlocal_vm_order(struct ptlocal_vm *vm, unsigned int tree, int node, u64 st
 			range.end = min(limit, range.first + PTLOCAL_EXTENT_MAX);
 			room = clip(vm, tree, &range);
 			if (room)
-				add_extents(vm, tree, node, range, room);
+				outcome |= add_extents(vm, tree, node, range, room);
 			cond_resched();
 		}
 	}
+	return outcome;
 }
 EXPORT_SYMBOL_GPL(ptlocal_vm_order);
 
@@ -105,7 +112,10 @@ static bool is_worth_replacing(const struct ptlocal_extent *extent)
 	return lost > extent->nr_lent && ptlocal_node_can_spare(extent->range.node, places);
 }
 
-/* Drops the extents of @tree that were not kept since the last call, or should be made again. */
+/*
+ * Drops the extents of @tree that were not kept since the last call, are outside the
+ * cpuset, or should be made again.
+ */
 void ptlocal_vm_prune(struct ptlocal_vm *vm, unsigned int tree)
 {
 	struct ptlocal_extent *extent, *next;
@@ -113,7 +123,8 @@ void ptlocal_vm_prune(struct ptlocal_vm *vm, unsigned int tree)
 
 	spin_lock(&vm->extents_lock);
 	list_for_each_entry_safe(extent, next, &vm->extents[tree], list) {
-		if (!extent->wanted || is_worth_replacing(extent))
+		if (!extent->wanted || !node_isset(extent->range.node, vm->allowed) ||
+		    is_worth_replacing(extent))
 			list_move(&extent->list, &dead);
 		extent->wanted = false;
 	}
@@ -134,31 +145,6 @@ void ptlocal_vm_unorder(struct ptlocal_vm *vm, unsigned int tree)
 	ptlocal_extents_free(&dead);
 }
 EXPORT_SYMBOL_GPL(ptlocal_vm_unorder);
-
-/* Whether @tree has an extent on a node that is no longer allowed. */
-bool ptlocal_vm_outside_cpuset(struct ptlocal_vm *vm, unsigned int tree)
-{
-	struct ptlocal_extent *extent;
-	bool outside = false;
-
-	spin_lock(&vm->extents_lock);
-	list_for_each_entry(extent, &vm->extents[tree], list)
-		outside |= !node_isset(extent->range.node, vm->allowed);
-	spin_unlock(&vm->extents_lock);
-	return outside;
-}
-EXPORT_SYMBOL_GPL(ptlocal_vm_outside_cpuset);
-
-/* After the routes have changed. A vCPU that was making extents by the old ones looks again. */
-void ptlocal_vm_set_allowed(struct ptlocal_vm *vm, const nodemask_t *allowed)
-{
-	spin_lock(&vm->extents_lock);
-	if (!nodes_equal(vm->allowed, *allowed)) {
-		vm->allowed = *allowed;
-		WRITE_ONCE(vm->epoch, vm->epoch + 1);
-	}
-	spin_unlock(&vm->extents_lock);
-}
 
 /* Under ptlocal.lock, or once the VM is off the list. */
 void ptlocal_vm_set_ordered(struct ptlocal_vm *vm, bool ordered)
@@ -198,26 +184,55 @@ bool ptlocal_vm_takes_back(struct page *page)
 }
 EXPORT_SYMBOL_GPL(ptlocal_vm_takes_back);
 
+/* Returns how many tables of @range are not in their place, and counts the others. */
+static unsigned long count_holes(struct ptlocal_vm *vm, unsigned int tree,
+				 const struct ptlocal_range *range, unsigned long *tables)
+{
+	unsigned long number, holes = 0;
+
+	*tables = 0;
+	for (number = range->first; number < range->end; number++) {
+		phys_addr_t table = vm->find_table(vm, tree, range->level,
+						   ptlocal_table_address(number, range->level));
+
+		if (table && ptlocal_in_place(range, number, PHYS_PFN(table)))
+			++*tables;
+		else if (table)
+			holes++;
+		cond_resched();
+	}
+	return holes;
+}
+
+/* Whether a table of @tree has an extent, and is not in it. It may sleep. */
+bool ptlocal_vm_has_holes(struct ptlocal_vm *vm, unsigned int tree)
+{
+	unsigned long tables;
+	int level;
+
+	for (level = PTLOCAL_PTE; level <= PTLOCAL_PMD; level++) {
+		struct ptlocal_range range = { .level = level };
+
+		while (ptlocal_next_range(&vm->extents[tree], &vm->extents_lock, &range)) {
+			if (count_holes(vm, tree, &range, &tables))
+				return true;
+		}
+	}
+	return false;
+}
+EXPORT_SYMBOL_GPL(ptlocal_vm_has_holes);
+
 static void show_level(struct seq_file *m, struct ptlocal_vm *vm, unsigned int tree, int level)
 {
 	struct ptlocal_range range = { .level = level };
 
 	while (ptlocal_next_range(&vm->extents[tree], &vm->extents_lock, &range)) {
 		phys_addr_t root = vm->find_table(vm, tree, PTLOCAL_VM_ROOT, 0);
-		unsigned long number, tables = 0, holes = 0;
+		unsigned long tables, holes;
 
 		if (!root)
 			return;
-		for (number = range.first; number < range.end; number++) {
-			phys_addr_t table = vm->find_table(vm, tree, level,
-							   ptlocal_table_address(number, level));
-
-			if (table && ptlocal_in_place(&range, number, PHYS_PFN(table)))
-				tables++;
-			else if (table)
-				holes++;
-			cond_resched();
-		}
+		holes = count_holes(vm, tree, &range, &tables);
 		ptlocal_show_range(m, root, &range, tables, holes, true);
 	}
 }

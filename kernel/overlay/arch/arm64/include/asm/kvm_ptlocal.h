@@ -13,11 +13,16 @@ typedef int (*kvm_ptlocal_range_fn)(struct kvm_pgtable *pgt, u64 addr, u64 size)
 #if defined(CONFIG_PTLOCAL_KVM) && !defined(__KVM_NVHE_HYPERVISOR__)
 
 void __kvm_ptlocal_load(struct kvm_vcpu *vcpu);
-void __kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, phys_addr_t ipa);
+void __kvm_ptlocal_flush_cpu(struct kvm_s2_mmu *mmu);
+struct kvm_pgtable *kvm_ptlocal_pgt(struct kvm_vcpu *vcpu);
+bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu, u64 ipa, u64 size);
+struct kvm_pgtable *kvm_ptlocal_primary(struct kvm_pgtable *first);
+int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, u64 ipa, u64 size,
+		    u64 phys, enum kvm_pgtable_prot prot, enum kvm_pgtable_walk_flags flags);
 int kvm_ptlocal_apply(struct kvm_pgtable *first, kvm_ptlocal_range_fn fn, u64 addr, u64 size);
 bool kvm_ptlocal_test_clear_young(struct kvm_pgtable *first, u64 addr, u64 size, bool mkold);
-void kvm_ptlocal_split(struct kvm *kvm, phys_addr_t start, phys_addr_t end);
-void *kvm_ptlocal_ordered_table(struct kvm_mmu_memory_cache *cache);
+void kvm_ptlocal_stock_split(struct kvm *kvm, struct kvm_mmu_memory_cache *cache, int pages);
+void *kvm_ptlocal_place(struct kvm_mmu_memory_cache *cache, void *table);
 
 /**
  * kvm_ptlocal_takes_back() - keep a table that is about to lose its last reference
@@ -63,11 +68,11 @@ static inline void kvm_ptlocal_load(struct kvm_vcpu *vcpu)
 }
 
 /**
- * kvm_ptlocal_may_empty() - whether a VM's trees may be emptied under a running vCPU
+ * kvm_ptlocal_may_empty() - whether a fault may have to write to a tree that is empty
  * @kvm: the VM
  *
- * Then even a permission fault may find its tables gone, and need new ones. The
- * settings do not tell: they may change before the fault takes mmu_lock.
+ * Then even a permission fault needs new tables, as for a tree that is being filled.
+ * The settings do not tell: they may change before the fault takes mmu_lock.
  *
  * Return: true if every fault must bring pages for tables.
  */
@@ -76,44 +81,29 @@ static inline bool kvm_ptlocal_may_empty(struct kvm *kvm)
 	return true;
 }
 
-/**
- * kvm_ptlocal_pgt() - find the tables in which a vCPU faulted
- * @vcpu: the vCPU
- *
- * Return: its tree's tables, or KVM's own.
- */
-static inline struct kvm_pgtable *kvm_ptlocal_pgt(struct kvm_vcpu *vcpu)
-{
-	unsigned int tree = vcpu->ptlocal.tree;
-
-	return tree ? vcpu->kvm->ptlocal.trees[tree].arch : vcpu->arch.hw_mmu->pgt;
-}
-
-/**
- * kvm_ptlocal_mapped() - bring a VM's other trees up to date after a fault
- * @vcpu: the vCPU that faulted
- * @slot: the memory slot of @ipa
- * @ipa: the guest address that the fault has tried to map
- *
- * Context: The fault still holds mmu_lock.
- */
-static inline void kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot,
-				      phys_addr_t ipa)
-{
-	if (unlikely(READ_ONCE(vcpu->kvm->ptlocal.filled) & ~BIT(vcpu->ptlocal.tree)))
-		__kvm_ptlocal_mapped(vcpu, slot, ipa);
-}
-
 #else /* !CONFIG_PTLOCAL_KVM, or at EL2 without VHE */
 
 static __always_inline u64 kvm_ptlocal_vttbr(struct kvm_s2_mmu *mmu, u64 vttbr) { return vttbr; }
 static inline void kvm_ptlocal_load(struct kvm_vcpu *vcpu) { }
-static inline void *kvm_ptlocal_ordered_table(struct kvm_mmu_memory_cache *cache) { return NULL; }
+static inline struct kvm_pgtable *kvm_ptlocal_primary(struct kvm_pgtable *first) { return first; }
 static inline bool kvm_ptlocal_takes_back(struct page *page) { return false; }
 static inline bool kvm_ptlocal_may_empty(struct kvm *kvm) { return false; }
-static inline void kvm_ptlocal_split(struct kvm *kvm, phys_addr_t start, phys_addr_t end) { }
-static inline void kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot,
-				      phys_addr_t ipa) { }
+static inline bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu, u64 ipa, u64 size) { return false; }
+static inline void kvm_ptlocal_stock_split(struct kvm *kvm, struct kvm_mmu_memory_cache *cache,
+					   int pages) { }
+
+static inline void *kvm_ptlocal_place(struct kvm_mmu_memory_cache *cache, void *table)
+{
+	return table;
+}
+
+static inline int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, u64 ipa,
+				  u64 size, u64 phys, enum kvm_pgtable_prot prot,
+				  enum kvm_pgtable_walk_flags flags)
+{
+	return kvm_pgtable_stage2_map(vcpu->arch.hw_mmu->pgt, ipa, size, phys, prot,
+				      &vcpu->arch.mmu_page_cache, flags);
+}
 
 static inline struct kvm_pgtable *kvm_ptlocal_pgt(struct kvm_vcpu *vcpu)
 {

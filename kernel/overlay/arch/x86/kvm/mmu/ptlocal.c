@@ -2,6 +2,7 @@
 /*
  * Trees of second-level tables in the TDP MMU. A tree's number is part of its
  * roots' role, and the TDP MMU already applies each change to every root.
+ * What adds and removes entries is in ptlocal_tdp.h.
  */
 #include <linux/kvm_host.h>
 
@@ -24,10 +25,13 @@ struct kvm_mmu_memory_cache *kvm_arch_ptlocal_cache(struct kvm_vcpu *vcpu)
 	return &vcpu->arch.mmu_shadow_page_cache;
 }
 
-/* A root comes out of the vCPU's cache, when it is first loaded. */
-bool kvm_arch_ptlocal_build(struct kvm *kvm, unsigned int tree)
+/* A root is made when something is first mapped in it. */
+bool kvm_arch_ptlocal_build(struct kvm *kvm, unsigned int tree, struct kvm_ptlocal_supply *supply)
 {
-	return true;
+	supply->tables.init_value = SHADOW_NONPRESENT_VALUE;
+	supply->headers.kmem_cache = mmu_page_header_cache;
+	supply->headers.gfp_custom = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NORETRY | __GFP_NOWARN;
+	return !kvm_mmu_topup_memory_cache(&supply->headers, PT64_ROOT_MAX_LEVEL);
 }
 
 void kvm_arch_ptlocal_switch(struct kvm_vcpu *vcpu)
@@ -35,34 +39,41 @@ void kvm_arch_ptlocal_switch(struct kvm_vcpu *vcpu)
 	kvm_mmu_reset_context(vcpu);
 }
 
-/* As when a memslot goes. slots_lock keeps that from finding a root invalid and not yet zapped. */
-void kvm_arch_ptlocal_empty(struct kvm *kvm, unsigned int tree)
+/* KVM's statistics count the primary's pages, and the shadow MMU's. */
+void kvm_arch_ptlocal_promote(struct kvm *kvm, unsigned int tree)
+{
+	atomic_long_t *old = kvm->ptlocal.pages[kvm->ptlocal.primary].count;
+	atomic_long_t *new = kvm->ptlocal.pages[tree].count;
+	int i;
+
+	for (i = 0; i < KVM_NR_PAGE_SIZES; i++)
+		atomic64_add(atomic_long_read(&new[i]) - atomic_long_read(&old[i]),
+			     &kvm->stat.pages[i]);
+}
+
+/* As when a memslot goes. Logging passes over invalid roots, and notifiers still reach them. */
+void kvm_arch_ptlocal_drop(struct kvm *kvm, unsigned long trees)
 {
 	struct kvm_mmu_page *root;
 
-	guard(mutex)(&kvm->slots_lock);
-
-	write_lock(&kvm->mmu_lock);
 	list_for_each_entry(root, &kvm->arch.tdp_mmu_roots, link) {
-		if (root->role.ptlocal_tree == tree && !root->role.invalid) {
+		if ((trees & BIT(root->role.ptlocal_tree)) && !root->role.invalid) {
 			root->tdp_mmu_scheduled_root_to_zap = true;
 			root->role.invalid = true;
 		}
 	}
 	kvm_make_all_cpus_request(kvm, KVM_REQ_MMU_FREE_OBSOLETE_ROOTS);
-	write_unlock(&kvm->mmu_lock);
-
-	kvm_tdp_mmu_zap_invalidated_roots(kvm);
 }
 
 /**
  * kvm_ptlocal_reload() - load a valid root for a fault outside KVM_RUN
- * @vcpu: it would retry for ever in a root that has been emptied
+ * @vcpu: it would retry for ever in a root that has been dropped
  *
  * Return: 0 or a negative errno.
  */
 int kvm_ptlocal_reload(struct kvm_vcpu *vcpu)
 {
+	kvm_ptlocal_prepare(vcpu);
 	if (kvm_check_request(KVM_REQ_MMU_FREE_OBSOLETE_ROOTS, vcpu))
 		kvm_mmu_free_obsolete_roots(vcpu);
 	return kvm_mmu_reload(vcpu);
@@ -71,26 +82,6 @@ int kvm_ptlocal_reload(struct kvm_vcpu *vcpu)
 /* The TDP MMU frees all roots. */
 void kvm_arch_ptlocal_destroy(struct kvm *kvm)
 {
-}
-
-/**
- * kvm_ptlocal_place_split() - put a table that splits a huge page on its tree's node
- * @kvm: the VM
- * @root: the root of the tree
- * @sp: the new table, which was allocated wherever the VMM's thread runs
- */
-void kvm_ptlocal_place_split(struct kvm *kvm, struct kvm_mmu_page *root, struct kvm_mmu_page *sp)
-{
-	int node = kvm->ptlocal.trees[root->role.ptlocal_tree].node;
-	struct page *page;
-
-	if (!sp || node == NUMA_NO_NODE || page_to_nid(virt_to_page(sp->spt)) == node)
-		return;
-	page = ptlocal_vm_alloc(&kvm->ptlocal.vm, node, 0);
-	if (page) {
-		free_page((unsigned long)sp->spt);
-		sp->spt = page_address(page);
-	}
 }
 
 /**
@@ -103,36 +94,59 @@ void kvm_ptlocal_free_table(u64 *table)
 		free_page((unsigned long)table);
 }
 
-/* SMM and nested guests have roots of their own, which are not ordered. */
+/* SMM and nested guests have roots of their own, which only faults fill, in no order. */
 static bool is_ordinary(union kvm_mmu_page_role role)
 {
 	return !role.invalid && !role.smm && !role.guest_mode;
 }
 
+static void place(struct kvm *kvm, struct kvm_mmu_page *sp, unsigned int tree, int level, gfn_t gfn)
+{
+	u64 *table = kvm_ptlocal_better_table(kvm, tree, level, gfn_to_gpa(gfn), sp->spt);
+
+	if (!table)
+		return;
+	kvm_ptlocal_free_table(sp->spt);
+	sp->spt = table;
+	memset64(table, SHADOW_NONPRESENT_VALUE, SPTE_ENT_PER_PAGE);
+}
+
 /**
- * kvm_ptlocal_place() - give a new table the page that the order has for it, if there is one
+ * kvm_ptlocal_place() - put a new table on its tree's node, or in its place in the order
  * @kvm: the VM
  * @sp: the new table
  * @iter: the entry that it will hang from
  */
 void kvm_ptlocal_place(struct kvm *kvm, struct kvm_mmu_page *sp, struct tdp_iter *iter)
 {
-	int level = iter->level - PG_LEVEL_2M;
-	union kvm_mmu_page_role role;
-	struct page *page;
+	union kvm_mmu_page_role role = sptep_to_sp(rcu_dereference(iter->sptep))->role;
 
-	if (!READ_ONCE(kvm->ptlocal.vm.ordered) || level >= PTLOCAL_VM_LEVELS)
-		return;
-	role = sptep_to_sp(rcu_dereference(iter->sptep))->role;
-	if (!is_ordinary(role))
-		return;
-	page = ptlocal_vm_borrow(&kvm->ptlocal.vm, role.ptlocal_tree, level, gfn_to_gpa(iter->gfn));
-	if (!page)
-		return;
+	place(kvm, sp, role.ptlocal_tree,
+	      is_ordinary(role) ? iter->level - PG_LEVEL_2M : PTLOCAL_VM_ROOT, iter->gfn);
+}
 
-	kvm_ptlocal_free_table(sp->spt);
-	sp->spt = page_address(page);
-	memset64(sp->spt, SHADOW_NONPRESENT_VALUE, SPTE_ENT_PER_PAGE);
+/**
+ * kvm_ptlocal_place_root() - put a new root on its tree's node
+ * @kvm: the VM
+ * @root: the new root
+ * @role: the role that it will have
+ */
+void kvm_ptlocal_place_root(struct kvm *kvm, struct kvm_mmu_page *root,
+			    union kvm_mmu_page_role role)
+{
+	place(kvm, root, role.ptlocal_tree, PTLOCAL_VM_ROOT, 0);
+}
+
+/* The root through which vCPUs ordinarily walk @tree, or NULL. Under mmu_lock and RCU. */
+struct kvm_mmu_page *kvm_ptlocal_ordinary_root(struct kvm *kvm, unsigned int tree)
+{
+	struct kvm_mmu_page *root;
+
+	list_for_each_entry_rcu(root, &kvm->arch.tdp_mmu_roots, link) {
+		if (root->role.ptlocal_tree == tree && is_ordinary(root->role))
+			return root;
+	}
+	return NULL;
 }
 
 static phys_addr_t find_under(struct kvm_mmu_page *root, int level, gfn_t gfn)
@@ -151,73 +165,13 @@ static phys_addr_t find_under(struct kvm_mmu_page *root, int level, gfn_t gfn)
 phys_addr_t kvm_arch_ptlocal_find(struct kvm *kvm, unsigned int tree, int level, gpa_t addr)
 {
 	struct kvm_mmu_page *root;
-	phys_addr_t table = 0;
+	phys_addr_t table;
 
 	read_lock(&kvm->mmu_lock);
 	rcu_read_lock();
-	list_for_each_entry_rcu(root, &kvm->arch.tdp_mmu_roots, link) {
-		if (!table && root->role.ptlocal_tree == tree && is_ordinary(root->role))
-			table = find_under(root, level, gpa_to_gfn(addr));
-	}
+	root = kvm_ptlocal_ordinary_root(kvm, tree);
+	table = root ? find_under(root, level, gpa_to_gfn(addr)) : 0;
 	rcu_read_unlock();
 	read_unlock(&kvm->mmu_lock);
 	return table;
-}
-
-static bool is_same_but_for_tree(union kvm_mmu_page_role one, union kvm_mmu_page_role other)
-{
-	if (one.ptlocal_tree == other.ptlocal_tree)
-		return false;
-	one.ptlocal_tree = other.ptlocal_tree;
-	return one.word == other.word;
-}
-
-/* The entry by which a tree other than @role's maps @gfn as a small page, or NULL. */
-static tdp_ptep_t find_elsewhere(struct kvm *kvm, union kvm_mmu_page_role role, gfn_t gfn)
-{
-	struct kvm_mmu_page *root;
-	struct tdp_iter iter;
-
-	list_for_each_entry_rcu(root, &kvm->arch.tdp_mmu_roots, link) {
-		if (!is_same_but_for_tree(root->role, role))
-			continue;
-		for_each_tdp_pte(iter, root, gfn, gfn + 1) {
-			if (iter.level == PG_LEVEL_4K && is_shadow_present_pte(iter.old_spte))
-				return iter.sptep;
-		}
-	}
-	return NULL;
-}
-
-/* A table that is being removed has frozen entries, so nothing is added behind its remover. */
-static bool copy_entry(tdp_ptep_t to, tdp_ptep_t from)
-{
-	u64 spte = kvm_tdp_mmu_read_spte(from), empty = SHADOW_NONPRESENT_VALUE;
-
-	return is_shadow_present_pte(spte) && !is_access_track_spte(spte) &&
-	       kvm_tdp_mmu_read_spte(to) == empty &&
-	       try_cmpxchg64(rcu_dereference(to), &empty, spte);
-}
-
-void __kvm_ptlocal_mapped(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault, tdp_ptep_t sptep)
-{
-	struct kvm *kvm = vcpu->kvm;
-	unsigned int entries = 0;
-	gfn_t gfn, end;
-	tdp_ptep_t from;
-
-	if (!fault->slot || fault->goal_level != PG_LEVEL_4K || fault->present ||
-	    !kvm_ptlocal_fill_range(kvm, fault->slot, fault->gfn, &gfn, &end))
-		return;
-	from = find_elsewhere(kvm, vcpu->arch.mmu->root_role, fault->gfn);
-	if (!from)
-		return;
-
-	for (; gfn < end; gfn++) {
-		long offset = gfn - fault->gfn;
-
-		entries += copy_entry(sptep + offset, from + offset);
-	}
-	kvm_update_page_stats(kvm, PG_LEVEL_4K, entries);
-	kvm_ptlocal_count_fill(vcpu, entries);
 }

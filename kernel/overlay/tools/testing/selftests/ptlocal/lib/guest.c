@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "guest.h"
 
+#define KVM_DEBUGFS	"/sys/kernel/debug/kvm/"
+
 /* The guest's code is at 0. Each vCPU's orders are in the page after it. */
 enum { ORDER_START, ORDER_END, ORDER_STEP, ORDER_ADD, ORDER_HYPERCALL, ORDER_WORDS = 16 };
 
@@ -56,6 +58,11 @@ static uint32_t report(struct kvm_run *run)
 	expect_that(run->exit_reason, ==, KVM_EXIT_IO);
 	return *(uint32_t *)((char *)run + run->io.data_offset);
 }
+
+long guest_faults(void)
+{
+	return read_number(KVM_DEBUGFS "pf_taken");
+}
 #else
 asm(".pushsection .rodata\n"
 "	.globl guest_code, guest_code_end\n"
@@ -108,6 +115,14 @@ static uint32_t report(struct kvm_run *run)
 	memcpy(&value, run->mmio.data, sizeof(value));
 	return value;
 }
+
+/* KVM has no statistic for them here. The guest's reports are faults too, and are left out. */
+long guest_faults(void)
+{
+	write_file(trace_file("events/kvm/kvm_guest_fault/filter"), text("ipa != %zu", PAGES(2)));
+	write_file(trace_file("events/kvm/kvm_guest_fault/enable"), "1");
+	return trace_lines("kvm_guest_fault");
+}
 #endif
 
 static void set_slot(struct guest *guest, int slot, uint64_t address, char *memory, size_t size,
@@ -120,7 +135,7 @@ static void set_slot(struct guest *guest, int slot, uint64_t address, char *memo
 	must(ioctl(guest->vm, KVM_SET_USER_MEMORY_REGION, &region));
 }
 
-struct guest *guest_create(void)
+struct guest *guest_create_with(int vcpus)
 {
 	struct guest *guest = calloc(1, sizeof(*guest));
 	int kvm = open("/dev/kvm", O_RDWR);
@@ -138,7 +153,8 @@ struct guest *guest_create(void)
 #endif
 	set_slot(guest, 0, 0, memory, PAGES(2), 0);
 
-	for (int vcpu = 0; vcpu < GUEST_VCPUS; vcpu++) {
+	guest->nr_vcpus = vcpus;
+	for (int vcpu = 0; vcpu < vcpus; vcpu++) {
 		guest->vcpus[vcpu] = must(ioctl(guest->vm, KVM_CREATE_VCPU, vcpu));
 		guest->runs[vcpu] = (void *)must(mmap(NULL, ioctl(kvm, KVM_GET_VCPU_MMAP_SIZE, 0),
 						      PROT_RW, MAP_SHARED, guest->vcpus[vcpu], 0));
@@ -155,6 +171,19 @@ void guest_set_data(struct guest *guest, char *data, size_t size, uint32_t flags
 	set_slot(guest, GUEST_DATA_SLOT, GUEST_DATA, data, size, flags);
 	guest->data = data;
 	guest->pages = size / PAGE_BYTES;
+}
+
+void guest_add_slot(struct guest *guest, int slot, size_t size, uint32_t flags)
+{
+	char *memory = region_address(size, PMD_BYTES);
+
+	region_map_at(memory, size, MAP_PRIVATE | MAP_NORESERVE, -1);
+	set_slot(guest, slot, MB(4096), memory, size, flags);
+}
+
+long guest_exits(void)
+{
+	return read_number(KVM_DEBUGFS "exits");
 }
 
 static long run(struct guest *guest, int vcpu)
@@ -184,6 +213,16 @@ uint32_t guest_pass(struct guest *guest, int vcpu, size_t first, size_t step, ui
 
 	expect(sum >= 0, "KVM_RUN: %s", strerror(-sum));
 	return sum;
+}
+
+void guest_enter(struct guest *guest, int vcpu)
+{
+	long sum;
+
+	/* It reads the first word of its code. */
+	memset(guest->orders + vcpu * ORDER_WORDS, 0, ORDER_WORDS * sizeof(uint32_t));
+	sum = run(guest, vcpu);
+	expect(sum >= 0, "KVM_RUN: %s", strerror(-sum));
 }
 
 int32_t guest_hypercall(struct guest *guest, uint32_t number, const uint32_t arguments[4])

@@ -25,6 +25,19 @@ const char *trace_file(const char *name)
 	return text("%s/%s", instance, name);
 }
 
+long trace_lines(const char *word)
+{
+	FILE *trace = fopen(trace_file("trace"), "r");
+	char line[512];
+	long count = 0;
+
+	expect(trace, "cannot read the trace: %m");
+	while (fgets(line, sizeof(line), trace))
+		count += *line != '#' && strstr(line, word);
+	fclose(trace);
+	return count;
+}
+
 /* The kernel copies a marker with page faults disabled. */
 static long mark_from(void *page)
 {

@@ -34,15 +34,32 @@ static void await_freed_tables(void)
 	write_file("/sys/module/rcutree/parameters/do_rcu_barrier", "1");
 }
 
+/* The worker makes the ranges, and then builds anew a tree that is older than they are. */
+static bool is_in_order(int level, size_t trees, size_t tables)
+{
+	const struct ranges *ranges = guest_ranges(level);
+	size_t whole = 0;
+
+	for (size_t i = 0; i < ranges->count; i++)
+		whole += ranges->list[i].tables == tables && !ranges->list[i].holes;
+	return whole == trees;
+}
+
+/* With larger pages, arm64's root is the PMD table. */
+static void await_guest_order(size_t trees, size_t tables)
+{
+	wait_until(is_in_order(1, trees, tables) && (PAGES(1) > KB(4) || is_in_order(2, trees, 1)));
+}
+
 /* The kernel counts by walking the tree, and marks a page while it is lent to KVM. */
 static void expect_guest_order(size_t trees)
 {
-	const struct ranges *ranges = guest_ranges(1);
+	const struct ranges *ranges;
 
+	await_guest_order(trees, USED);
+	ranges = guest_ranges(1);
 	expect_that(ranges->count, ==, trees);
 	for (const struct range *r = ranges->list; r < ranges->list + trees; r++) {
-		expect_that(r->tables, ==, USED);
-		expect_that(r->holes, ==, 0);
 		for (size_t table = 0; table < TABLES; table += 3)
 			expect(frame_has(place_in(r, GUEST_DATA + table * PMD_BYTES),
 					 KPF_OWNER_PRIVATE),
@@ -50,13 +67,8 @@ static void expect_guest_order(size_t trees)
 	}
 	if (trees > 1)
 		expect_that(ranges->list[0].node, !=, ranges->list[1].node);
-
-	/* With larger pages, arm64's root is the PMD table. */
-	ranges = guest_ranges(2);
-	for (size_t i = 0; PAGES(1) == KB(4) && i < trees; i++) {
-		expect_that(ranges->count, ==, trees);
-		expect_that(ranges->list[i].tables, ==, 1);
-	}
+	if (PAGES(1) == KB(4))
+		expect_that(guest_ranges(2)->count, ==, trees);
 }
 
 ONCE(guest_tables_are_ordered)
@@ -86,11 +98,12 @@ ONCE(guest_tables_are_ordered)
 	old = guest_ranges(1)->list[0];
 	guest_set_data(guest, region_anon(PMD_BYTES), PMD_BYTES, 0);
 	expect_that(guest_pass(guest, 0, 0, STEP, 1), ==, 1);
-	expect_that(guest_ranges(1)->count, ==, 0);
+	wait_until(!guest_ranges(1)->count);
 	await_freed_tables();
-	for (size_t table = 3; table < TABLES; table += 3)
-		expect(!frame_has(old.base + PAGES(table), KPF_OWNER_PRIVATE),
-		       "table %zu leaked", table);
+	for (size_t table = 3; table < TABLES; table += 3) {
+		set_context("waiting for table %zu to be freed", table);
+		wait_until(!frame_has(old.base + PAGES(table), KPF_OWNER_PRIVATE));
+	}
 }
 
 ONCE(each_guest_replica_is_ordered)
@@ -113,14 +126,17 @@ ONCE(running_guest_is_put_in_order)
 {
 	struct guest *guest = guest_with_data();
 	const struct ranges *ranges;
+	long faults;
 
 	expect_that(guest_pass(guest, 0, 0, STEP, 1), ==, USED);
+	faults = guest_faults();
 	start_ordering();
 	do {
 		expect_that(guest_pass(guest, 0, 0, STEP, 0), ==, USED);
 		ranges = guest_ranges(1);
 		expect_that(ranges->count, <=, 1);
 	} while (!ranges->count || ranges->list[0].tables < USED);
+	expect_that(guest_faults() - faults, ==, 0);
 
 	set_context("turned off");
 	configure(0, "ordered=off");
@@ -161,25 +177,47 @@ ONCE(guest_gives_its_runs_back)
 
 	start_ordering();
 	child = spawn_parked(run_guest, NULL);
-	expect_that(counter(child, "ordered_spare_pages"), >=, TABLES - USED);
+	wait_until(counter(child, "ordered_spare_pages") >= TABLES - USED);
 	dismiss(child);
 	await_none("ordered_spare_pages");
 }
 
 ONCE(guest_runs_without_memory)
 {
+	struct guest *guest;
+	double start;
+
 	start_ordering();
 	inject(SITE_RUN, 1);
-	run_guest(NULL);
+	guest = guest_with_data();
+	start = seconds_now();
+	for (int change = 0; change < 40; change++) {
+		guest_set_data(guest, guest->data, BYTES, change % 2 ? 0 : KVM_MEM_LOG_DIRTY_PAGES);
+		guest_enter(guest, 0);
+	}
+	/* The data is untouched, so the process's own tables ask for no range. */
+	wait_until(counter(0, "ordered_failures"));
+	/* A try fails for both levels, and the next is at least two seconds later. */
+	expect_that(counter(0, "ordered_failures"), <=, 2 + (seconds_now() - start));
+	expect_that(guest_pass(guest, 0, 0, STEP, 1), ==, USED);
 	expect_that(guest_ranges(1)->count, ==, 0);
-	expect_that(counter(0, "ordered_failures"), >, 0);
+
+	set_context("with memory again");
+	stop_injecting();
+	expect_guest_order(1);
+}
+
+static size_t all_guest_ranges(void)
+{
+	size_t count = guest_ranges_over(0, LONG_MAX, 1)->count;
+
+	return count + guest_ranges_over(0, LONG_MAX, 2)->count;
 }
 
 ONCE(guest_ranges_are_capped)
 {
 	struct kvm_userspace_memory_region slot = { .memory_size = LARGE_BYTES };
 	struct guest *guest;
-	size_t count = 0;
 
 	if (PAGES(1) > KB(16))
 		skip("the memslots do not fit in a guest's addresses");
@@ -194,9 +232,10 @@ ONCE(guest_ranges_are_capped)
 	}
 	expect_that(guest_pass(guest, 0, 0, STEP, 1), ==, USED);
 
-	for (int level = 1; level <= 2; level++)
-		count += guest_ranges_over(0, LONG_MAX, level)->count;
-	expect_that(count, ==, RANGES_MAX);
+	wait_until(all_guest_ranges() >= RANGES_MAX);
+	/* The worker would have gone on by now. */
+	sleep(1);
+	expect_that(all_guest_ranges(), ==, RANGES_MAX);
 }
 
 ONCE(emptied_guest_range_is_made_again)
@@ -208,7 +247,7 @@ ONCE(emptied_guest_range_is_made_again)
 	guest = guest_with_data();
 	/* Only the last of its tables. */
 	expect_that(guest_pass(guest, 0, (USED - 1) * STEP, STEP, 1), ==, 1);
-	expect_that(guest_ranges(1)->count, ==, 1);
+	await_guest_order(1, 1);
 	set_knob(threshold, "100");
 	wait_until(!spare_pages());
 	write_file(threshold, "5");
@@ -241,7 +280,10 @@ ONCE(guest_ranges_follow_the_cpuset)
 	write_file(cgroup_file(cpuset, "cpuset.mems"), text("%d", remote_node()));
 	cgroup_enter(cpuset, 0);
 	set_context("waiting for the old range to go");
-	wait_until(!guest_ranges(1)->count);
+	do {
+		nap();
+		ranges = guest_ranges(1);
+	} while (ranges->count && ranges->list[0].node == home_node());
 
 	set_context("waiting for the tables to be in the new one");
 	do {

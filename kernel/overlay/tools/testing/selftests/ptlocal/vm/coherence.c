@@ -19,6 +19,7 @@ static void fill_from_host(struct guest *guest, uint32_t value)
 /* Both trees map every page, writable. */
 static void warm_both(struct guest *guest, uint32_t value)
 {
+	settle_everywhere(guest);
 	fill_from_host(guest, value - 2);
 	pass_on(guest, 0, 1);
 	pass_on(guest, 1, 1);
@@ -96,12 +97,19 @@ static void expect_dirty(struct guest *guest, size_t first, size_t step)
 	free(bits);
 }
 
+enum { LOG_HUGE = 1, LOG_PART = 2 };
+
+/* A VM keeps its trees if only a small part of it is logged. */
 ONCE(dirty_log_sees_all)
 {
 	struct guest *guest = start("kvm=replicate");
 	long before;
 
-	if (this_case->arg) {
+	/* The remote tree is the primary. */
+	settle_on(guest, 1, remote_node());
+	if (this_case->arg & LOG_PART)
+		guest_add_slot(guest, GUEST_DATA_SLOT + 1, 4 * DATA_BYTES, 0);
+	if (this_case->arg & LOG_HUGE) {
 		need_room_for_thp();
 		guest_set_data(guest, region_huge(DATA_BYTES), DATA_BYTES, 0);
 	}
@@ -110,7 +118,8 @@ ONCE(dirty_log_sees_all)
 	move_to_node(home_node());
 	before = tables_on(remote_node());
 	guest_set_data(guest, guest->data, DATA_BYTES, KVM_MEM_LOG_DIRTY_PAGES);
-	if (this_case->arg)
+	expect_that(counter(0, "kvm_replicas"), ==, this_case->arg & LOG_PART ? 2 : 1);
+	if (this_case->arg & LOG_HUGE)
 		expect_that(tables_on(remote_node()), >=, before + TABLES);
 	expect_dirty(guest, DATA_PAGES, 1);
 
@@ -122,14 +131,26 @@ ONCE(dirty_log_sees_all)
 		expect_dirty(guest, STEP, 3 * STEP);
 	}
 
-	set_context("a replica that is emptied");
+	set_context("trees that are dropped, and one that is filled");
 	guest_pass(guest, 1, 0, 5 * STEP, 1);
 	configure(0, "kvm=off");
 	wait_until(!counter(0, "kvm_replicas"));
 	expect_dirty(guest, 0, 5 * STEP);
+
+	set_context("a tree that is filled from writable entries");
+	guest_pass(guest, 0, 0, 2 * STEP, 1);
+	configure(0, "kvm=replicate");
+	if (this_case->arg & LOG_PART)
+		settle_everywhere(guest);
+	expect_dirty(guest, 0, 2 * STEP);
+	pass_on(guest, 1, 1);
+	expect_dirty(guest, 0, STEP);
 }
 
-VARIANT(dirty_log_splits_huge_pages, dirty_log_sees_all, .modes = MODE_ONCE, .arg = 1);
+VARIANT(dirty_log_splits_huge_pages, dirty_log_sees_all, .modes = MODE_ONCE, .arg = LOG_HUGE);
+VARIANT(partial_log_sees_all, dirty_log_sees_all, .modes = MODE_ONCE, .arg = LOG_PART);
+VARIANT(partial_log_splits_huge_pages, dirty_log_sees_all, .modes = MODE_ONCE,
+	.arg = LOG_PART | LOG_HUGE);
 
 ONCE(access_keeps_pages_young)
 {
@@ -152,7 +173,7 @@ ONCE(access_keeps_pages_young)
 	}
 }
 
-/* The vCPU still holds the root that was emptied, and does not enter the guest to drop it. */
+/* The vCPU still holds the root that was dropped, and does not enter the guest to drop it. */
 ONCE(prefault_outlives_its_tree)
 {
 	struct guest *guest = start("kvm=replicate");

@@ -14,6 +14,20 @@ struct guest *start(const char *request)
 	return guest;
 }
 
+void settle_on(struct guest *guest, int vcpu, int node)
+{
+	move_to_node(nth_node(vcpu));
+	guest_enter(guest, vcpu);
+	wait_until(node_counter(0, node, "kvm_replicas"));
+	guest_enter(guest, vcpu);
+}
+
+void settle_everywhere(struct guest *guest)
+{
+	for (int vcpu = 0; vcpu < GUEST_VCPUS; vcpu++)
+		settle_on(guest, vcpu, nth_node(vcpu));
+}
+
 uint32_t pass_on(struct guest *guest, int vcpu, uint32_t add)
 {
 	move_to_node(nth_node(vcpu));

@@ -15,8 +15,14 @@
 #define STEP		(TABLE_ENTRIES / 16)
 #define USED		(DATA_PAGES / STEP)
 
+/* What is left of a tree that was dropped: at most its root. */
+#define ROOT_MAX	2
+
 /* Applies @request, and makes a guest whose data is small pages of zeros. */
 struct guest *start(const char *request);
+/* Runs each vCPU on its node until it walks that node's tree. It touches no data. */
+void settle_everywhere(struct guest *guest);
+void settle_on(struct guest *guest, int vcpu, int node);
 /* Moves to @vcpu's node, and has it go over the pages that it uses. */
 uint32_t pass_on(struct guest *guest, int vcpu, uint32_t add);
 /* Both vCPUs must see @value in each of them. */
