@@ -89,6 +89,7 @@ ONCE(idle_replica_is_freed)
 	expect_that(counter(0, "kvm_replicas"), ==, 1);
 	expect_tree_on(remote_node());
 
+	settle_everywhere(guest);
 	expect_everywhere(guest, 2);
 	expect_tree_on(home_node());
 }
