@@ -22,7 +22,7 @@ bench-ledger: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-data
 	@$(BENCH) ledger --rounds $(ROUNDS) $(ONLY:%=--only %)
 
 bench-vms: $(demo_needs) selftests kernel-$(ARCH)-stock ## Only those of docs/results-vms.md [ARCH=]
-	@$(BENCH) vms
+	@$(BENCH) vms reserve
 
 bench-programs: $(demo_needs) kernel-$(ARCH)-stock packages-programs ## Only those of docs/results-programs.md [ONLY=]
 	@$(if $(CROSS)$(filter arm64,$(ARCH)),echo "skipped: it measures x86_64 on x86_64",$(BENCH) programs $(ONLY:%=--only %))
@@ -54,11 +54,20 @@ build/$(ARCH)/workloads/allocate: linkage := -pie
 build/$(ARCH)/workloads/%: bench/workloads/%.sh
 	@install -D $< $@
 
+build_plugin = gcc $(workload_flags) -shared -fPIC -o $@ \
+	-DQEMU_MAJOR=$$(qemu-system-x86_64 --version | sed -n '1s/[^0-9]*\([0-9]*\).*/\1/p')
+
 $(LAB_PLUGIN): $(addprefix crates/lab/plugin/,pages.c vmrun.c vmrun.h origin.h qemu.h running.h) \
 		$(shell command -v qemu-system-x86_64) | packages-build packages-lab
 	@mkdir -p $(@D)
-	@gcc $(workload_flags) -shared -fPIC -o $@ $(filter %.c,$^) \
-		-DQEMU_MAJOR=$$(qemu-system-x86_64 --version | sed -n '1s/[^0-9]*\([0-9]*\).*/\1/p')
+	@$(build_plugin) $(filter %.c,$^)
+
+# The plugin runs on this machine, but lies where a benchmark for ARCH can name it.
+workloads: $(addprefix build/$(ARCH)/workloads/,fillcache full reserving sharing.so)
+build/$(ARCH)/workloads/reserving: crates/lab/plugin/sharing.h
+build/$(ARCH)/workloads/sharing.so: $(addprefix crates/lab/plugin/,sharing.c sharing.h) $(LAB_PLUGIN)
+	@mkdir -p $(@D)
+	@$(build_plugin) $<
 
 guest-programs: workloads guest-root
 slow-guest-programs: packages-databases

@@ -19,8 +19,7 @@ $(SMALL_WORKLOADS): driver.c $(wildcard bench/workloads/small/*.h)
 $(addprefix build/$(ARCH)/workloads/,locality snapshot): bench/workloads/hold.c bench/workloads/hold.h
 
 build/$(HOST_ARCH)/lab-%.so: crates/lab/plugin/%.c $(LAB_PLUGIN)
-	@gcc $(workload_flags) -shared -fPIC -o $@ $< \
-		-DQEMU_MAJOR=$$(qemu-system-x86_64 --version | sed -n '1s/[^0-9]*\([0-9]*\).*/\1/p')
+	@$(build_plugin) $<
 
 workloads: build/$(ARCH)/workloads/snapshot build/$(HOST_ARCH)/lab-accesses.so
 bench: experiments

@@ -304,19 +304,39 @@ void ask_lab(const char *request)
 	fclose(answer);
 }
 
-long table_kilobytes(void)
+size_t *page_order(size_t pages, bool shuffled)
 {
-	FILE *status = fopen("/proc/self/status", "r");
-	long kilobytes = -1;
+	size_t *order = calloc(pages, sizeof(*order));
+
+	if (!order)
+		err(1, "cannot list the pages");
+	for (size_t i = 0; i < pages; i++) {
+		size_t other = shuffled ? random() % (i + 1) : i;
+
+		order[i] = order[other];
+		order[other] = i;
+	}
+	return order;
+}
+
+long read_key(const char *path, const char *key)
+{
+	FILE *file = fopen(path, "r");
+	size_t length = strlen(key);
 	char line[256];
 
-	while (status && fgets(line, sizeof(line), status))
-		if (sscanf(line, "VmPTE: %ld", &kilobytes) == 1)
-			break;
-	if (kilobytes < 0)
-		errx(1, "/proc/self/status has no VmPTE");
-	fclose(status);
-	return kilobytes;
+	while (file && fgets(line, sizeof(line), file)) {
+		if (!strncmp(line, key, length) && strchr(": ", line[length])) {
+			fclose(file);
+			return atol(line + length + 1);
+		}
+	}
+	errx(1, "%s has no %s", path, key);
+}
+
+long table_kilobytes(void)
+{
+	return read_key("/proc/self/status", "VmPTE");
 }
 
 pid_t start_command(char **argv)

@@ -49,6 +49,11 @@ void *map_region(size_t size, bool huge);
 void write_pages(char *start, size_t size);
 /* Checks what write_pages() wrote. */
 void read_pages(const char *start, size_t size);
+/* The numbers below @pages, upwards or in a random order. */
+size_t *page_order(size_t pages, bool shuffled);
+
+/* The number on the line of a file in /proc that starts with @key and a colon or space. */
+long read_key(const char *path, const char *key);
 
 /* The memory of this process's page tables, replicas included. */
 long table_kilobytes(void);

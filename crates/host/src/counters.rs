@@ -57,6 +57,7 @@ counters! {
     "reserve_hits", false, "faults that took a reserved page";
     "reserve_returned", false, "pages given back unused";
     "reserve_failures", false, "groups that got no block";
+    "reserve_regrouped", false, "pages moved into a block later";
     "ordered_spare_pages", false, "pages of ranges not yet used";
     "ordered_moves", false, "tables moved into their place";
     "ordered_failures", false, "range allocations that failed";

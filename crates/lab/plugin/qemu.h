@@ -3,6 +3,7 @@
 #ifndef PLUGIN_QEMU_H
 #define PLUGIN_QEMU_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +21,7 @@ void qemu_plugin_register_vcpu_insn_exec_cb(struct instruction *instruction,
 void qemu_plugin_register_vcpu_mem_cb(struct instruction *instruction,
 				      void (*call)(unsigned int, uint32_t, uint64_t, void *),
 				      int flags, int accesses, void *data);
+bool qemu_plugin_mem_is_store(uint32_t info);
 uint64_t qemu_plugin_tb_vaddr(const struct block *block);
 size_t qemu_plugin_tb_n_insns(const struct block *block);
 struct instruction *qemu_plugin_tb_get_insn(const struct block *block, size_t index);

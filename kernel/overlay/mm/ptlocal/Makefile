@@ -14,7 +14,7 @@ obj-$(CONFIG_PTLOCAL_MIGRATE) += migrate/batch.o migrate/migrate.o migrate/rmaps
 obj-$(CONFIG_PTLOCAL_KVM) += kvm/vm.o $(if $(CONFIG_X86),kvm/hypercall.o)
 obj-$(CONFIG_PTLOCAL_GUEST) += guest/groups.o guest/pool.o
 obj-$(CONFIG_PTLOCAL_SPARE) += spare/limit.o spare/spare.o
-obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/reserve.o
+obj-$(CONFIG_PTLOCAL_RESERVE) += $(addprefix reserve/,block.o map.o regroup.o reserve.o)
 obj-$(CONFIG_PTLOCAL_ORDERED) += ordered/extent.o ordered/ordered.o ordered/replace.o \
 				 $(if $(CONFIG_PTLOCAL_KVM),ordered/vm.o)
 

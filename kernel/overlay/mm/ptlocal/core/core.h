@@ -443,6 +443,8 @@ int ptlocal_reclaim_init(void);
 
 void ptlocal_count(struct ptlocal_replica *replica, enum ptlocal_stat stat, long n);
 void ptlocal_count_for(struct mm_struct *mm, int domain, enum ptlocal_stat stat, long n);
+void ptlocal_count_locally(struct ptlocal_replica *replica, enum ptlocal_stat stat, long n);
+void ptlocal_settle_counts(struct ptlocal *state);
 long ptlocal_total(enum ptlocal_stat stat);
 void ptlocal_note_hold(struct ptlocal *state, unsigned int tables);
 

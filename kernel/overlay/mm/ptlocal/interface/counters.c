@@ -32,6 +32,7 @@ static const char *const stat_names[PTLOCAL_NR_STATS] = {
 	[PTLOCAL_ORDERED_SPARE_PAGES] = "ordered_spare_pages",
 	[PTLOCAL_ORDERED_MOVES] = "ordered_moves",
 	[PTLOCAL_ORDERED_FAILURES] = "ordered_failures",
+	[PTLOCAL_RESERVE_REGROUPED] = "reserve_regrouped",
 	[PTLOCAL_KVM_STATS + PTLOCAL_VM_REPLICAS] = "kvm_replicas",
 	[PTLOCAL_KVM_STATS + PTLOCAL_VM_SWITCHES] = "kvm_switches",
 	[PTLOCAL_KVM_STATS + PTLOCAL_VM_FILLS] = "kvm_fills",
@@ -62,7 +63,8 @@ static void show_sums(struct seq_file *m, struct ptlocal *state, const char *pre
 
 		for (domain = first; state && domain < end; domain++)
 			sum += atomic_long_read(&state->replicas[domain].stats[stat]);
-		seq_printf(m, "%s%s %ld\n", prefix, stat_names[stat], sum);
+		/* One CPU may have counted out what another has yet to count in. */
+		seq_printf(m, "%s%s %ld\n", prefix, stat_names[stat], max(sum, 0L));
 	}
 }
 
@@ -73,6 +75,8 @@ int ptlocal_show_stats(struct seq_file *m, struct mm_struct *mm)
 	int id, all = ptlocal_nr_domains();
 	char prefix[24];
 
+	if (state)
+		ptlocal_settle_counts(state);
 	seq_printf(m, "replicas %u\n", state ? READ_ONCE(state->nr_replicas) : 0);
 	show_sums(m, state, "", 0, all);
 	seq_printf(m, "longest_hold %u\n", state ? READ_ONCE(state->longest_hold) : 0);

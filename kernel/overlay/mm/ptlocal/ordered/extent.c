@@ -65,7 +65,7 @@ static unsigned int release_frames(struct ptlocal_spare *spare, unsigned long st
 
 	for_each_set_bit_from(i, extent->unused, clamp(end_pfn, base, end) - base) {
 		__clear_bit(i, extent->unused);
-		__free_page(pfn_to_page(base + i));
+		__free_page(ptlocal_spare_untag(pfn_to_page(base + i)));
 		if (++freed == PTLOCAL_RELEASE_MAX)
 			break;
 	}
@@ -83,9 +83,9 @@ struct page *ptlocal_extent_take(struct ptlocal_extent *extent, unsigned long nu
 	scoped_guard(spinlock, &extent->spare.lock) {
 		if (!__test_and_clear_bit(i, extent->unused))
 			return NULL;
+		page = ptlocal_spare_untag(pfn_to_page(extent->range.pfn + i));
 		part_with(extent, 1);
 	}
-	page = pfn_to_page(extent->range.pfn + i);
 	if (!PageHWPoison(page))
 		return page;
 	__free_page(page);
@@ -170,7 +170,7 @@ static struct page *alloc_separate_pages(int node, unsigned long nr)
 /* Gives @extent its pages, if they can be spared and had in one piece. */
 static bool back(struct ptlocal_extent *extent)
 {
-	unsigned long nr = extent->range.end - extent->range.first;
+	unsigned long nr = extent->range.end - extent->range.first, i;
 	struct ptlocal_spare *spare = &extent->spare;
 	struct page *pages = NULL;
 
@@ -190,6 +190,8 @@ static bool back(struct ptlocal_extent *extent)
 	}
 	extent->range.backed = true;
 	extent->range.pfn = page_to_pfn(pages);
+	for (i = 0; i < nr; i++)
+		ptlocal_spare_tag(nth_page(pages, i), spare);
 
 	spin_lock(&spare->lock);
 	bitmap_set(extent->unused, 0, nr);

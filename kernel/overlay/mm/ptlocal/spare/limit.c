@@ -4,7 +4,9 @@
  * charged for them. With its descendants, a cgroup gets a share of its own
  * limit, and the root a share of the machine.
  *
- * Nothing here sleeps, and limits_lock nests inside any other lock.
+ * Faults charge through their CPU's stock, so that they seldom write a limit.
+ *
+ * Nothing here sleeps. A stock's lock nests inside any other but limits_lock.
  */
 #include <linux/hashtable.h>
 #include <linux/memcontrol.h>
@@ -12,12 +14,23 @@
 
 #include "spare.h"
 
+#define STOCK_PAGES	512
+#define STOCK_LIFE	(HZ / 10)
+
 struct ptlocal_spare_limit {
 	struct mem_cgroup *memcg;
 	struct ptlocal_spare_limit *parent;
-	atomic_long_t pages;
-	unsigned long users;	/* sets and children, under limits_lock */
 	struct hlist_node hash;
+	struct rcu_head rcu;
+	atomic_long_t pages ____cacheline_aligned;
+	refcount_t users;	/* sets, stocks and children; the root's is not kept */
+};
+
+/* Pages that are charged to a limit in advance. */
+struct stock {
+	spinlock_t lock;	/* guards the rest */
+	struct ptlocal_spare_limit *limit;
+	unsigned long pages;
 };
 
 unsigned int ptlocal_spare_max_percent __read_mostly = 25;
@@ -25,6 +38,7 @@ unsigned int ptlocal_spare_max_percent __read_mostly = 25;
 static struct ptlocal_spare_limit root_limit;
 static DEFINE_HASHTABLE(limits, 8);
 static DEFINE_SPINLOCK(limits_lock);
+static DEFINE_PER_CPU(struct stock, stocks) = { .lock = __SPIN_LOCK_UNLOCKED(stocks.lock) };
 
 static unsigned long cap_of(const struct ptlocal_spare_limit *limit)
 {
@@ -39,19 +53,26 @@ static unsigned long cap_of(const struct ptlocal_spare_limit *limit)
 	return most * READ_ONCE(ptlocal_spare_max_percent) / 100;
 }
 
-static struct ptlocal_spare_limit *find(struct mem_cgroup *memcg)
+static bool try_get(struct ptlocal_spare_limit *limit)
+{
+	return limit == &root_limit || refcount_inc_not_zero(&limit->users);
+}
+
+static struct ptlocal_spare_limit *get_existing(struct mem_cgroup *memcg)
 {
 	struct ptlocal_spare_limit *limit;
 
 	if (!memcg || mem_cgroup_is_root(memcg))
 		return &root_limit;
-	hash_for_each_possible(limits, limit, hash, (unsigned long)memcg) {
-		if (limit->memcg == memcg)
+	guard(rcu)();
+	hash_for_each_possible_rcu(limits, limit, hash, (unsigned long)memcg) {
+		if (limit->memcg == memcg && try_get(limit))
 			return limit;
 	}
 	return NULL;
 }
 
+/* Returns a limit that nobody can find yet. */
 static struct ptlocal_spare_limit *create(struct mem_cgroup *memcg)
 {
 	struct ptlocal_spare_limit *limit;
@@ -64,51 +85,52 @@ static struct ptlocal_spare_limit *create(struct mem_cgroup *memcg)
 		return NULL;
 	}
 	limit->memcg = memcg;
-	hash_add(limits, &limit->hash, (unsigned long)memcg);
+	refcount_set(&limit->users, 1);
 	return limit;
 }
 
-static void put_locked(struct ptlocal_spare_limit *limit)
+void ptlocal_spare_limit_put(struct ptlocal_spare_limit *limit)
 {
-	while (limit && !--limit->users && limit != &root_limit) {
+	while (limit && limit != &root_limit && refcount_dec_and_test(&limit->users)) {
 		struct ptlocal_spare_limit *parent = limit->parent;
 
-		hash_del(&limit->hash);
+		scoped_guard(spinlock, &limits_lock)
+			hash_del_rcu(&limit->hash);
 		mem_cgroup_put(limit->memcg);
-		kfree(limit);
+		kfree_rcu(limit, rcu);
 		limit = parent;
 	}
 }
 
 /* Makes the limits that are missing from @memcg upwards. */
-static struct ptlocal_spare_limit *get_locked(struct mem_cgroup *memcg)
+static struct ptlocal_spare_limit *get_or_create(struct mem_cgroup *memcg)
 {
-	struct ptlocal_spare_limit *first = NULL, **link = &first;
+	struct ptlocal_spare_limit *first = NULL, **link = &first, *known, *limit;
 
-	for (;; memcg = parent_mem_cgroup(memcg)) {
-		struct ptlocal_spare_limit *known = find(memcg);
-
-		*link = known ?: create(memcg);
-		if (!*link) {
-			put_locked(first);
-			return NULL;
-		}
-		(*link)->users++;
-		if (known)
-			return first;
+	spin_lock(&limits_lock);
+	for (; !(known = get_existing(memcg)); memcg = parent_mem_cgroup(memcg)) {
+		*link = create(memcg);
+		if (!*link)
+			break;
 		link = &(*link)->parent;
 	}
+	*link = known;
+	for (limit = first; known && limit != known; limit = limit->parent)
+		hash_add_rcu(limits, &limit->hash, (unsigned long)limit->memcg);
+	spin_unlock(&limits_lock);
+
+	if (known)
+		return first;
+	ptlocal_spare_limit_put(first);
+	return NULL;
 }
 
 /* The limit of the cgroup that @mm is in now, or NULL for lack of memory. */
 struct ptlocal_spare_limit *ptlocal_spare_limit_get(struct mm_struct *mm)
 {
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(mm);
-	struct ptlocal_spare_limit *limit;
+	struct ptlocal_spare_limit *limit = get_existing(memcg) ?: get_or_create(memcg);
 
-	spin_lock(&limits_lock);
-	limit = get_locked(memcg);
-	spin_unlock(&limits_lock);
 	mem_cgroup_put(memcg);
 	return limit;
 }
@@ -125,13 +147,6 @@ bool ptlocal_spare_limit_is_for(const struct ptlocal_spare_limit *limit, struct 
 	return true;
 }
 
-void ptlocal_spare_limit_put(struct ptlocal_spare_limit *limit)
-{
-	spin_lock(&limits_lock);
-	put_locked(limit);
-	spin_unlock(&limits_lock);
-}
-
 static void uncharge_below(struct ptlocal_spare_limit *limit,
 			   const struct ptlocal_spare_limit *stop,
 			   unsigned long pages)
@@ -140,8 +155,7 @@ static void uncharge_below(struct ptlocal_spare_limit *limit,
 		atomic_long_sub(pages, &limit->pages);
 }
 
-/* Returns false, having charged nothing, if that would exceed a cap. */
-bool ptlocal_spare_limit_charge(struct ptlocal_spare_limit *limit, unsigned long pages)
+static bool charge_up_to(struct ptlocal_spare_limit *limit, unsigned long pages, int percent)
 {
 	struct ptlocal_spare_limit *level;
 
@@ -150,7 +164,7 @@ bool ptlocal_spare_limit_charge(struct ptlocal_spare_limit *limit, unsigned long
 
 		/* Never above the cap, even briefly: that would cost others their pages. */
 		do {
-			if (old + pages > cap_of(level)) {
+			if (old + pages > cap_of(level) * percent / 100) {
 				uncharge_below(limit, level, pages);
 				return false;
 			}
@@ -159,9 +173,77 @@ bool ptlocal_spare_limit_charge(struct ptlocal_spare_limit *limit, unsigned long
 	return true;
 }
 
+/* Returns false, having charged nothing, if that would exceed a cap. */
+bool ptlocal_spare_limit_charge(struct ptlocal_spare_limit *limit, unsigned long pages)
+{
+	return charge_up_to(limit, pages, 100);
+}
+
 void ptlocal_spare_limit_uncharge(struct ptlocal_spare_limit *limit, unsigned long pages)
 {
 	uncharge_below(limit, NULL, pages);
+}
+
+static void empty_stock(struct stock *stock)
+{
+	ptlocal_spare_limit_uncharge(stock->limit, stock->pages);
+	ptlocal_spare_limit_put(stock->limit);
+	stock->limit = NULL;
+	stock->pages = 0;
+}
+
+/* So that no stock keeps a cgroup alive, or outlasts a cap that was lowered. */
+static void empty_stocks(struct work_struct *work)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct stock *stock = per_cpu_ptr(&stocks, cpu);
+
+		spin_lock(&stock->lock);
+		empty_stock(stock);
+		spin_unlock(&stock->lock);
+	}
+}
+
+static DECLARE_DELAYED_WORK(stock_expiry, empty_stocks);
+
+/* As ptlocal_spare_limit_charge(). Stocks are filled only below half of each cap. */
+bool ptlocal_spare_stock_charge(struct ptlocal_spare_limit *limit, unsigned long pages)
+{
+	struct stock *stock = raw_cpu_ptr(&stocks);
+
+	guard(spinlock)(&stock->lock);
+	if (likely(stock->limit == limit && stock->pages >= pages)) {
+		stock->pages -= pages;
+		return true;
+	}
+	empty_stock(stock);
+	if (!charge_up_to(limit, pages + STOCK_PAGES, 50))
+		return ptlocal_spare_limit_charge(limit, pages);
+
+	try_get(limit);
+	stock->limit = limit;
+	stock->pages = STOCK_PAGES;
+	if (!delayed_work_pending(&stock_expiry))
+		queue_delayed_work(ptlocal_wq, &stock_expiry, STOCK_LIFE);
+	return true;
+}
+
+void ptlocal_spare_stock_uncharge(struct ptlocal_spare_limit *limit, unsigned long pages)
+{
+	struct stock *stock = raw_cpu_ptr(&stocks);
+
+	guard(spinlock)(&stock->lock);
+	if (stock->limit != limit) {
+		ptlocal_spare_limit_uncharge(limit, pages);
+		return;
+	}
+	stock->pages += pages;
+	if (stock->pages > 2 * STOCK_PAGES) {
+		ptlocal_spare_limit_uncharge(limit, stock->pages - STOCK_PAGES);
+		stock->pages = STOCK_PAGES;
+	}
 }
 
 /* True once a limit has been lowered below what is set aside. */

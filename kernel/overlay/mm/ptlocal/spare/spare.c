@@ -5,7 +5,7 @@
  * shrunk, and when their page frames are wanted. That changes no page table,
  * and takes none of the owner's locks but the set's.
  *
- *   spares.rotation, or any lock that may sleep
+ *   any lock that may sleep
  *     spare.lock
  *       spares.lock
  */
@@ -15,11 +15,15 @@
 #include <linux/slab.h>
 #include <linux/swap.h>
 
+#include "../../internal.h"
 #include "spare.h"
 
 /* The page allocator tells nobody of a threshold above its own, so a worker looks. */
 #define WATCH_PERIOD	(HZ / 10)
 #define WATCH_BATCH	256
+
+/* The most of a node's clean page cache that spare pages may take the place of. */
+#define CACHE_PERCENT	1
 
 /**
  * struct node_spares - the sets of one node
@@ -27,7 +31,6 @@
  * @sets: the one that was looked at longest ago comes first
  * @nr: how many
  * @node: the node
- * @rotation: held to move sets that stay to the end, so that a round misses none
  * @watch: pending while there are any
  */
 struct node_spares {
@@ -35,7 +38,6 @@ struct node_spares {
 	struct list_head sets;
 	unsigned long nr;
 	int node;
-	struct mutex rotation;	/* see above */
 	struct delayed_work watch;
 } ____cacheline_aligned;
 
@@ -46,18 +48,55 @@ static struct node_spares *node_spares __ro_after_init;
 /* It is looking for contiguous pages for a set. */
 static struct task_struct *contig_seeker;
 
-/* Whether @node would stay above the threshold, and above where kswapd stops. */
+static long clean_cache(struct pglist_data *pgdat)
+{
+	return node_page_state(pgdat, NR_ACTIVE_FILE) + node_page_state(pgdat, NR_INACTIVE_FILE) -
+	       node_page_state(pgdat, NR_FILE_DIRTY) - node_page_state(pgdat, NR_WRITEBACK);
+}
+
+/* Whether the node's spare pages, with @pages more, are few beside its page cache. */
+static bool cache_can_spare(struct pglist_data *pgdat, unsigned long pages)
+{
+	long spare = node_page_state(pgdat, NR_KERNEL_MISC_RECLAIMABLE) + pages;
+
+	return spare * 100 < clean_cache(pgdat) * CACHE_PERCENT;
+}
+
+/* Whether an allocation of @pages would neither wake kswapd nor go to another node. */
+static bool has_at_hand(struct pglist_data *pgdat, unsigned long pages)
+{
+	int highest = gfp_zone(GFP_HIGHUSER_MOVABLE);
+	struct zone *zone;
+
+	for (zone = pgdat->node_zones + highest; zone >= pgdat->node_zones; zone--) {
+		if (managed_zone(zone) &&
+		    zone_watermark_ok(zone, 0, low_wmark_pages(zone) + pages, highest, 0))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether @node may have its spare pages and @pages more. It must stay above the threshold,
+ * and above where kswapd stops. Clean page cache counts as free while they are few.
+ */
 bool ptlocal_node_can_spare(int node, unsigned long pages)
 {
-	unsigned long free = 0, managed = 0, high = 0;
-	struct zone *zones = NODE_DATA(node)->node_zones, *zone;
+	struct pglist_data *pgdat = NODE_DATA(node);
+	long free = 0, managed = 0, high = 0, lacking;
+	struct zone *zone;
 
-	for (zone = zones; zone < zones + MAX_NR_ZONES; zone++) {
+	for (zone = pgdat->node_zones; zone < pgdat->node_zones + MAX_NR_ZONES; zone++) {
 		free += zone_page_state(zone, NR_FREE_PAGES);
 		managed += zone_managed_pages(zone);
 		high += high_wmark_pages(zone);
 	}
-	return free >= pages + max(high, managed * READ_ONCE(ptlocal_spare_min_free_percent) / 100);
+	lacking = max(high, managed * READ_ONCE(ptlocal_spare_min_free_percent) / 100) + pages -
+		  free;
+	if (lacking <= 0)
+		return true;
+	return lacking <= clean_cache(pgdat) && cache_can_spare(pgdat, pages) &&
+	       (!pages || has_at_hand(pgdat, pages));
 }
 
 /* This and the next need the set's lock. */
@@ -128,12 +167,26 @@ static void watch(struct work_struct *work)
 	}
 
 	/* An empty range finds the sets that are empty, or over their cap. */
-	guard(mutex)(&spares->rotation);
 	for (left = min_t(unsigned long, READ_ONCE(spares->nr), WATCH_BATCH); left; cond_resched())
 		left -= !release_first(spares, 0, 0);
 
 	if (READ_ONCE(spares->nr))
 		queue_delayed_work(ptlocal_wq, &spares->watch, WATCH_PERIOD);
+}
+
+/* If @page, which may be anybody's, is spare, frees its set's pages from there to @end_pfn. */
+static void release_from(struct page *page, unsigned long end_pfn)
+{
+	struct ptlocal_spare *spare;
+
+	guard(rcu)();
+	spare = (struct ptlocal_spare *)READ_ONCE(page->private);
+	if (READ_ONCE(page->index) != ((unsigned long)spare ^ PTLOCAL_SPARE_SEAL))
+		return;
+	spin_lock(&spare->lock);
+	if (spare->listed)
+		spare->release(spare, page_to_pfn(page), end_pfn);
+	spin_unlock(&spare->lock);
 }
 
 /**
@@ -143,22 +196,29 @@ static void watch(struct work_struct *work)
  *
  * Page isolation calls this before it looks for unmovable pages, and again
  * before each test that the range is free, for what was set aside in between.
+ * It looks only at the range, and at the sets that have pages there.
  */
 void ptlocal_vacate(unsigned long start_pfn, unsigned long end_pfn)
 {
 	struct page *page = pfn_to_online_page(start_pfn);
-	struct node_spares *spares;
-	unsigned long left;
+	unsigned long pfn;
 
-	if (!node_spares || !page || READ_ONCE(contig_seeker) == current)
-		return;
-	spares = &node_spares[page_to_nid(page)];
-	if (!READ_ONCE(spares->nr))
+	if (!node_spares || !page || READ_ONCE(contig_seeker) == current ||
+	    !READ_ONCE(node_spares[page_to_nid(page)].nr))
 		return;
 
-	guard(mutex)(&spares->rotation);
-	for (left = READ_ONCE(spares->nr); left; cond_resched())
-		left -= release_first(spares, start_pfn, end_pfn) < PTLOCAL_RELEASE_MAX;
+	for (pfn = start_pfn; pfn < end_pfn; pfn++, cond_resched()) {
+		unsigned long order;
+
+		page = pfn_to_online_page(pfn);
+		if (!page)
+			continue;
+		order = buddy_order_unsafe(page);
+		if (PageBuddy(page) && order <= MAX_PAGE_ORDER)
+			pfn += (1UL << order) - 1;
+		else
+			release_from(page, end_pfn);
+	}
 }
 
 /* As alloc_contig_pages(), but it does not make one set by emptying another. */
@@ -182,7 +242,12 @@ static unsigned long count_sets(struct shrinker *shrinker, struct shrink_control
 {
 	unsigned long nr = READ_ONCE(node_spares[sc->nid].nr);
 
-	return nr ? nr + 1 : SHRINK_EMPTY;
+	if (!nr)
+		return SHRINK_EMPTY;
+	/* On a node full of page cache kswapd runs all the time, and that is no shortage. */
+	if (current_is_kswapd() && cache_can_spare(NODE_DATA(sc->nid), 0))
+		return 0;
+	return nr + 1;
 }
 
 static unsigned long scan_sets(struct shrinker *shrinker, struct shrink_control *sc)
@@ -215,7 +280,6 @@ int __init ptlocal_spare_init(void)
 		spin_lock_init(&all[node].lock);
 		INIT_LIST_HEAD(&all[node].sets);
 		all[node].node = node;
-		mutex_init(&all[node].rotation);
 		/* An idle machine's free memory does not fall. */
 		INIT_DEFERRABLE_WORK(&all[node].watch, watch);
 	}

@@ -19,6 +19,8 @@ bool ptlocal_spare_limit_is_for(const struct ptlocal_spare_limit *limit, struct 
 void ptlocal_spare_limit_put(struct ptlocal_spare_limit *limit);
 bool ptlocal_spare_limit_charge(struct ptlocal_spare_limit *limit, unsigned long pages);
 void ptlocal_spare_limit_uncharge(struct ptlocal_spare_limit *limit, unsigned long pages);
+bool ptlocal_spare_stock_charge(struct ptlocal_spare_limit *limit, unsigned long pages);
+void ptlocal_spare_stock_uncharge(struct ptlocal_spare_limit *limit, unsigned long pages);
 bool ptlocal_spare_limit_exceeded(const struct ptlocal_spare_limit *limit);
 
 /* spare.c */
@@ -37,7 +39,7 @@ bool ptlocal_spare_limit_exceeded(const struct ptlocal_spare_limit *limit);
  *	PTLOCAL_RELEASE_MAX, and returns how many. If none is left it takes the
  *	spare off the list. It is called under @lock and RCU.
  *
- * Its owner frees it by RCU.
+ * Its owner tags each page for as long as it is spare, and frees the set by RCU.
  */
 struct ptlocal_spare {
 	spinlock_t lock;	/* see above */
@@ -61,6 +63,26 @@ int ptlocal_spare_init(void);
 #else
 static inline int ptlocal_spare_init(void) { return 0; }
 #endif
+
+/*
+ * A spare page leads to its set. It has no flag to say so, but a second word that differs from
+ * the pointer by this, which makes that word neither an offset in a file nor an address.
+ */
+#define PTLOCAL_SPARE_SEAL	0x70746c6f63616c21UL
+
+static inline void ptlocal_spare_tag(struct page *page, struct ptlocal_spare *spare)
+{
+	WRITE_ONCE(page->private, (unsigned long)spare);
+	WRITE_ONCE(page->index, (unsigned long)spare ^ PTLOCAL_SPARE_SEAL);
+}
+
+/* Under the set's lock, and before the set is handed to RCU. Returns @page. */
+static inline struct page *ptlocal_spare_untag(struct page *page)
+{
+	WRITE_ONCE(page->private, 0);
+	WRITE_ONCE(page->index, 0);
+	return page;
+}
 
 /* Unused pages count in KReclaimable, and so in MemAvailable. */
 static inline void ptlocal_spare_account(const struct ptlocal_spare *spare, long pages)

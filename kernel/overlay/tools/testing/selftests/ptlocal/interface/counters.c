@@ -11,7 +11,7 @@ static const char *const keys[] = {
 	"alloc_failures", "reclaimed", "shootdowns", "ipis_sent", "ipis_saved",
 	"tables_migrated", "migrate_failures", "reserved_pages", "reservations", "reserve_hits",
 	"reserve_returned", "reserve_failures", "ordered_spare_pages", "ordered_moves",
-	"ordered_failures", "idle_drops",
+	"ordered_failures", "idle_drops", "reserve_regrouped",
 };
 
 static void miss_often(void *unused)

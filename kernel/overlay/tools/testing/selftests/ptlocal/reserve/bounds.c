@@ -163,11 +163,6 @@ ONCE(cap_follows_the_process)
 	expect_that(reserved(), >, cap - GROUP_PAGES);
 }
 
-static long node_kb(int node, const char *key)
-{
-	return read_key(text(NODE_DIR "node%d/meminfo", node), text("Node %d %s", node, key));
-}
-
 /* The other process takes far too little for reclaim to start. */
 ONCE(threshold_returns_pages)
 {

@@ -75,3 +75,8 @@ size_t whole_groups(char *start, size_t count)
 	close(fd);
 	return whole;
 }
+
+long node_kb(int node, const char *key)
+{
+	return read_key(text(NODE_DIR "node%d/meminfo", node), text("Node %d %s", node, key));
+}

@@ -26,6 +26,8 @@ void hold_groups(void *count);
 void fill_groups(char *start, size_t count);
 /* How many groups have their pages in order in one aligned block. */
 size_t whole_groups(char *start, size_t count);
+/* A line of a node's meminfo. */
+long node_kb(int node, const char *key);
 
 #define reserved()	counter(0, "reserved_pages")
 #define UNUSED(groups)	((long)(groups) * (GROUP_PAGES - 1))
