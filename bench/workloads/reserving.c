@@ -106,25 +106,28 @@ static long thread_nanoseconds(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static int compare_longs(const void *one, const void *other)
+{
+	return (*(long *)one > *(long *)other) - (*(long *)one < *(long *)other);
+}
+
 /* Each page is a leaf table's reach from the next, so each reservation has a record of its own. */
 static void offline_beside(const char *name, const char *state, size_t count)
 {
 	char *region = map_region(count * TABLE_SPAN, false);
-	long least = LONG_MAX;
+	long spent[ROUNDS];
 
 	for (size_t i = 0; i < count; i++)
 		region[i * TABLE_SPAN] = 1;
-	/* The least leaves out the first time's set-up, and interrupts. */
 	for (int round = 0; round < ROUNDS; round++) {
-		long spent;
-
 		write_setting(state, "online_movable");
-		spent = -thread_nanoseconds();
+		spent[round] = -thread_nanoseconds();
 		write_setting(state, "offline");
-		spent += thread_nanoseconds();
-		least = spent < least ? spent : least;
+		spent[round] += thread_nanoseconds();
 	}
-	printf("%s_ns %ld\n", name, least);
+	/* The median, as the first round has more to do and the clock misses part of some. */
+	qsort(spent, ROUNDS, sizeof(*spent), compare_longs);
+	printf("%s_ns %ld\n", name, spent[ROUNDS / 2]);
 	printf("%s %zu\n%s_reserved_pages %ld\n", name, count, name, own_counter("reserved_pages"));
 	munmap(region, count * TABLE_SPAN);
 }
