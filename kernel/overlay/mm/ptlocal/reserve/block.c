@@ -28,8 +28,13 @@
 /* A free piece of this order is enough to refill a CPU's list of blocks. */
 #define REFILL_ORDER	6
 
-/* For each node, the frame at which the search goes on. Searches that race only repeat work. */
-static unsigned long *cursors __ro_after_init;
+/* A node's search. Two that race only repeat work. */
+struct cursor {
+	unsigned long pfn;		/* where it goes on */
+	unsigned long failed_at;	/* when it last found nothing, for whichever process */
+};
+
+static struct cursor *cursors __ro_after_init;
 
 /* The lowest order from @order on of which @zone has a free movable piece, or NR_PAGE_ORDERS. */
 static unsigned int movable_order(struct zone *zone, unsigned int order)
@@ -149,7 +154,7 @@ static bool is_easy_to_empty(struct page *block)
 			return false;
 		if (!page_ref_count(page))
 			continue;
-		if (!PageLRU(page) ||
+		if (!PageLRU(page) || page_ref_count(page) >= GUP_PIN_COUNTING_BIAS ||
 		    READ_ONCE(page->flags) & (BIT(PG_unevictable) | BIT(PG_writeback)))
 			return false;
 		used++;
@@ -177,10 +182,13 @@ static void isolate_block(struct page *block, struct list_head *folios)
 static void search(int node, struct list_head *folios)
 {
 	unsigned long start = node_start_pfn(node), end = node_end_pfn(node);
-	unsigned long pfn = READ_ONCE(cursors[node]), step;
+	unsigned long pfn = READ_ONCE(cursors[node].pfn), step;
 	long left = min(end - start, SEARCH_FRAMES);
+	unsigned long failed_at = READ_ONCE(cursors[node].failed_at);
 	unsigned int found = 0;
 
+	if (time_in_range(jiffies, failed_at, failed_at + HZ / 2))
+		return;
 	for (; left > 0 && found < SEARCH_BLOCKS; pfn += step, left -= step, cond_resched()) {
 		struct page *block;
 
@@ -195,7 +203,9 @@ static void search(int node, struct list_head *folios)
 			found++;
 		}
 	}
-	WRITE_ONCE(cursors[node], pfn);
+	WRITE_ONCE(cursors[node].pfn, pfn);
+	if (!found)
+		WRITE_ONCE(cursors[node].failed_at, jiffies);
 }
 
 /* The allocator gives out its smallest pieces first. */

@@ -27,6 +27,7 @@
 /**
  * struct batch - clusters that are ready to move
  * @state: their process
+ * @end: when the turn is over, in jiffies
  * @drained: this pass has had the CPUs put their new pages on the LRU lists
  * @moved: this pass has moved some
  * @node: where they are
@@ -38,6 +39,7 @@
  */
 struct batch {
 	struct ptlocal *state;
+	unsigned long end;
 	bool drained;
 	bool moved;
 	int node;
@@ -53,6 +55,12 @@ static atomic_t nr_passes;
 static void note_run(struct reservations *reservations, unsigned long index)
 {
 	xa_store(&reservations->scattered, index, xa_mk_value(0), GFP_RECORD);
+}
+
+/* Not xa_empty(): a note that failed may have left empty nodes. */
+static bool has_runs(struct reservations *reservations, unsigned long from)
+{
+	return xa_find(&reservations->scattered, &from, ULONG_MAX, XA_PRESENT);
 }
 
 static void ask_after_delay(struct reservations *reservations)
@@ -111,7 +119,10 @@ static int isolate_pages(struct folio **folios, struct list_head *isolated)
 	return 0;
 }
 
-/* The same for the cluster at @addr, if it is one to regroup. */
+/*
+ * The same for the cluster at @addr, if it is one to regroup. It does not wait for the
+ * mmap lock, whose holder may be waiting for the pages that the batch has isolated.
+ */
 static int isolate_cluster(struct mm_struct *mm, unsigned long addr, struct folio **folios,
 			   struct list_head *isolated)
 {
@@ -121,7 +132,8 @@ static int isolate_cluster(struct mm_struct *mm, unsigned long addr, struct foli
 	spinlock_t *ptl;	/* the leaf table's */
 	pte_t *ptes;
 
-	mmap_read_lock(mm);
+	if (!mmap_read_trylock(mm))
+		return -EDEADLK;
 	vma = vma_lookup(mm, addr);
 	/* Locked memory must not fault, as it would while its page moves. */
 	if (vma && vma_is_anonymous(vma) && addr + CLUSTER_SIZE <= vma->vm_end &&
@@ -175,7 +187,7 @@ static void move_batch(struct batch *batch)
 	batch->nr = 0;
 }
 
-/* Adds the cluster at @addr if it is one to regroup. Returns false for lack of a block. */
+/* Adds the cluster at @addr if it is one to regroup. Returns false if it must be tried again. */
 static bool add_cluster(struct batch *batch, unsigned long addr)
 {
 	struct folio *folios[CLUSTER_PAGES];
@@ -202,7 +214,7 @@ static bool add_cluster(struct batch *batch, unsigned long addr)
 	}
 	if (!block) {
 		putback_movable_pages(&isolated);
-		return err != 0;
+		return err && err != -EDEADLK;
 	}
 	list_splice_tail(&isolated, &batch->isolated);
 	memcpy(batch->from + batch->nr * CLUSTER_PAGES, folios, sizeof(folios));
@@ -210,12 +222,18 @@ static bool add_cluster(struct batch *batch, unsigned long addr)
 	return true;
 }
 
-/* Returns false if it stopped for lack of a block. */
+/* A turn goes on past its end only until it has something to show. */
+static bool is_late(const struct batch *batch)
+{
+	return (batch->nr || batch->moved) && time_after(jiffies, batch->end);
+}
+
+/* Returns false if it stopped early. */
 static bool regroup_run(struct batch *batch, unsigned long index)
 {
 	unsigned int cluster = 0;
 
-	while (cluster < MAP_CLUSTERS &&
+	while (cluster < MAP_CLUSTERS && !is_late(batch) &&
 	       add_cluster(batch, index * MAP_SIZE + cluster * CLUSTER_SIZE))
 		cluster++;
 	move_batch(batch);
@@ -226,11 +244,17 @@ static bool regroup_run(struct batch *batch, unsigned long index)
 static unsigned long take_turn(struct ptlocal *state)
 {
 	struct reservations *reservations = reservations_of(state);
-	struct batch batch = { .state = state, .isolated = LIST_HEAD_INIT(batch.isolated) };
-	unsigned long end = jiffies + TURN, index, rest = 0;
+	struct batch batch = {
+		.state = state,
+		.end = jiffies + TURN,
+		.isolated = LIST_HEAD_INIT(batch.isolated),
+	};
+	unsigned long index, rest = 0;
 	unsigned int shift = 0;
 	void *noted;
 
+	if (!has_runs(reservations, reservations->regroup_next))
+		reservations->regroup_next = 0;
 	xa_for_each_start(&reservations->scattered, index, noted, reservations->regroup_next) {
 		if (!READ_ONCE(reservations->on) || ptlocal_is_orphan(state))
 			break;
@@ -242,9 +266,9 @@ static unsigned long take_turn(struct ptlocal *state)
 				shift = min(reservations->regroup_shift + 1, DELAY_SHIFT_MAX);
 				break;
 			}
-			end = jiffies;
+			batch.end = jiffies;
 		}
-		if (time_after_eq(jiffies, end)) {
+		if (time_after_eq(jiffies, batch.end)) {
 			rest = TURN;
 			break;
 		}
@@ -267,7 +291,7 @@ void ptlocal_regroup_clusters(struct ptlocal *state)
 
 	if (!READ_ONCE(reservations->on))
 		xa_destroy(&reservations->scattered);
-	if (xa_empty(&reservations->scattered))
+	if (!has_runs(reservations, 0))
 		return;
 	if (rest)
 		ptlocal_pass_ask(&reservations->regrouping, rest);

@@ -66,21 +66,22 @@ static inline int ptlocal_spare_init(void) { return 0; }
 
 /*
  * A spare page leads to its set. It has no flag to say so, but a second word that differs from
- * the pointer by this, which makes that word neither an offset in a file nor an address.
+ * the pointer by this, which makes that word no address. Other pages have only the kernel's own
+ * pointers there. It is even, as an odd one would mean a tail page.
  */
-#define PTLOCAL_SPARE_SEAL	0x70746c6f63616c21UL
+#define PTLOCAL_SPARE_SEAL	0x70746c6f63616c20UL
 
 static inline void ptlocal_spare_tag(struct page *page, struct ptlocal_spare *spare)
 {
 	WRITE_ONCE(page->private, (unsigned long)spare);
-	WRITE_ONCE(page->index, (unsigned long)spare ^ PTLOCAL_SPARE_SEAL);
+	WRITE_ONCE(page->compound_head, (unsigned long)spare ^ PTLOCAL_SPARE_SEAL);
 }
 
 /* Under the set's lock, and before the set is handed to RCU. Returns @page. */
 static inline struct page *ptlocal_spare_untag(struct page *page)
 {
 	WRITE_ONCE(page->private, 0);
-	WRITE_ONCE(page->index, 0);
+	WRITE_ONCE(page->compound_head, 0);
 	return page;
 }
 
