@@ -29,20 +29,19 @@ struct kvm_pgtable *kvm_ptlocal_pgt(struct kvm_vcpu *vcpu)
 /**
  * kvm_ptlocal_is_stale() - whether a permission fault was on an entry that has gone
  * @vcpu: the vCPU that faulted
- * @ipa: where
- * @size: what that entry mapped
  *
  * If its tree was dropped meanwhile, a block may stand where the fault saw a page.
  * KVM would make all of the block writable, and log only the page.
  *
  * Return: true if the guest should try again.
  */
-bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu, u64 ipa, u64 size)
+bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu)
 {
 	if (READ_ONCE(vcpu->kvm->ptlocal.nr_trees) == 1 || !kvm_vcpu_trap_is_permission_fault(vcpu))
 		return false;
 	guard(rcu)();
-	return mapped_size(seek(kvm_ptlocal_pgt(vcpu), ipa)) != size;
+	return mapped_size(seek(kvm_ptlocal_pgt(vcpu), kvm_vcpu_get_fault_ipa(vcpu))) !=
+	       kvm_vcpu_trap_get_perm_fault_granule(vcpu);
 }
 
 /* Returns the zeroed @table, or a better page for the table under an entry at @level. */
@@ -228,8 +227,13 @@ int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, u64 ipa
 	struct kvm_mmu_memory_cache *cache = &vcpu->arch.mmu_page_cache;
 	struct kvm *kvm = vcpu->kvm;
 	unsigned int i, own = tree_of(vcpu), others[] = { kvm->ptlocal.heir, kvm->ptlocal.primary };
+	enum kvm_pgtable_prot theirs = prot;
 	struct spot spot = { };
 	int err;
+
+	/* KVM logs the page only if the whole fault succeeds. */
+	if (kvm_slot_dirty_track_enabled(slot))
+		theirs &= ~KVM_PGTABLE_PROT_W;
 
 	guard(rcu)();
 	for (i = others[0] == others[1]; i < ARRAY_SIZE(others); i++) {
@@ -239,7 +243,7 @@ int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, u64 ipa
 		if (others[i] == own || mapped_size(spot) >= size)
 			continue;
 		vcpu->ptlocal.target = others[i];
-		err = kvm_pgtable_stage2_map(pgt, ipa, size, phys, prot, cache, flags);
+		err = kvm_pgtable_stage2_map(pgt, ipa, size, phys, theirs, cache, flags);
 		if (err)
 			return err;
 		if (cache->nobjs < kvm_mmu_cache_min_pages(vcpu->arch.hw_mmu))

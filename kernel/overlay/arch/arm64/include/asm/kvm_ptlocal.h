@@ -15,7 +15,7 @@ typedef int (*kvm_ptlocal_range_fn)(struct kvm_pgtable *pgt, u64 addr, u64 size)
 void __kvm_ptlocal_load(struct kvm_vcpu *vcpu);
 void __kvm_ptlocal_flush_cpu(struct kvm_s2_mmu *mmu);
 struct kvm_pgtable *kvm_ptlocal_pgt(struct kvm_vcpu *vcpu);
-bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu, u64 ipa, u64 size);
+bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu);
 struct kvm_pgtable *kvm_ptlocal_primary(struct kvm_pgtable *first);
 int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_memory_slot *slot, u64 ipa, u64 size,
 		    u64 phys, enum kvm_pgtable_prot prot, enum kvm_pgtable_walk_flags flags);
@@ -88,7 +88,7 @@ static inline void kvm_ptlocal_load(struct kvm_vcpu *vcpu) { }
 static inline struct kvm_pgtable *kvm_ptlocal_primary(struct kvm_pgtable *first) { return first; }
 static inline bool kvm_ptlocal_takes_back(struct page *page) { return false; }
 static inline bool kvm_ptlocal_may_empty(struct kvm *kvm) { return false; }
-static inline bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu, u64 ipa, u64 size) { return false; }
+static inline bool kvm_ptlocal_is_stale(struct kvm_vcpu *vcpu) { return false; }
 static inline void kvm_ptlocal_stock_split(struct kvm *kvm, struct kvm_mmu_memory_cache *cache,
 					   int pages) { }
 

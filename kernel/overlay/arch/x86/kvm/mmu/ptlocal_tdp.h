@@ -182,7 +182,8 @@ unsigned int kvm_arch_ptlocal_copy(struct kvm *kvm, const struct kvm_memory_slot
 
 	guard(rcu)();
 	root = kvm_ptlocal_ordinary_root(kvm, kvm->ptlocal.primary);
-	if (!root)
+	/* A memslot may lie beyond the root's reach, where the iterator would wrap. */
+	if (!root || *gfn >= KVM_PAGES_PER_HPAGE(root->role.level + 1))
 		goto out;
 	seek(&from, root, *gfn);
 	end = min(end, round_up(*gfn + 1, KVM_PAGES_PER_HPAGE(max(from.level, PG_LEVEL_2M))));
