@@ -28,7 +28,8 @@ static void report(const char *when)
 {
 	printf("%s_shootdowns %ld\n", when, count_interrupts(SHOOTDOWNS));
 	printf("%s_full_flushes %ld\n", when, count_full_flushes());
-	printf("%s_faults %ld\n", when, system_count("pgfault"));
+	/* A miss in a CPU's own tree is an exception too, which Linux does not count. */
+	printf("%s_faults %ld\n", when, system_count("pgfault") + system_count("ptlocal_refills"));
 	printf("%s_fills %ld\n%s_", when, system_count("ptlocal_fills"), when);
 	ask_lab("instructions");
 	fflush(stdout);
