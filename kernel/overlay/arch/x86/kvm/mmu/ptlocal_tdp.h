@@ -288,6 +288,59 @@ int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault)
 	return ret;
 }
 
+/* The primary's leaf table for @gfn, or NULL. */
+static u64 *primary_table(struct kvm *kvm, gfn_t gfn)
+{
+	struct kvm_mmu_page *root = kvm_ptlocal_ordinary_root(kvm, kvm->ptlocal.primary);
+	struct tdp_iter iter;
+
+	if (!root)
+		return NULL;
+	seek(&iter, root, gfn);
+	return iter.level == PG_LEVEL_4K ? rcu_dereference(iter.sptep) : NULL;
+}
+
+/*
+ * As tdp_mmu_set_spte_atomic() removes a leaf table, but faster. An entry that the primary
+ * has too is only counted, as that one marks the page accessed and dirty when it goes. Write
+ * access may differ: where that stands for the dirty bit, its loss has marked the page.
+ */
+static int remove_leaf_table(struct kvm *kvm, struct tdp_iter *iter)
+{
+	struct kvm_mmu_page *sp = spte_to_child_sp(iter->old_spte);
+	u64 *twins = primary_table(kvm, iter->gfn);
+	int i, shared = 0;
+
+	if (!twins)
+		return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
+	if (__tdp_mmu_set_spte_atomic(iter, SHADOW_NONPRESENT_VALUE))
+		return -EBUSY;
+
+	tdp_mmu_unlink_sp(kvm, sp);
+	for (i = 0; i < SPTE_ENT_PER_PAGE; i++) {
+		/* Nobody freezes a leaf entry but the remover of its table. */
+		u64 spte = xchg(&sp->spt[i], FROZEN_SPTE);
+
+		if (!is_shadow_present_pte(spte))
+			continue;
+		if ((spte ^ READ_ONCE(twins[i])) & ~PT_WRITABLE_MASK)
+			handle_changed_spte(kvm, iter->as_id, iter->gfn + i, spte, FROZEN_SPTE,
+					    PG_LEVEL_4K, true, iter->sptep);
+		else
+			shared++;
+	}
+	kvm_ptlocal_count_pages(kvm, iter->sptep, PG_LEVEL_4K, -shared);
+	call_rcu(&sp->rcu_head, tdp_mmu_free_sp_rcu_callback);
+	return 0;
+}
+
+static int remove_entry(struct kvm *kvm, struct tdp_iter *iter)
+{
+	if (iter->level == PG_LEVEL_2M && !is_large_pte(iter->old_spte))
+		return remove_leaf_table(kvm, iter);
+	return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
+}
+
 /*
  * Removes about a table's worth of @root's entries at @level, from *@gfn on. Returns false
  * at the end. A memslot's deletion passes over a table that has been unlinked here, so
@@ -311,7 +364,7 @@ static bool zap_some(struct kvm *kvm, struct kvm_mmu_page *root, int level, gfn_
 		}
 		while (iter.level == level && is_shadow_present_pte(iter.old_spte)) {
 			budget -= is_large_pte(iter.old_spte) ? 1 : SPTE_ENT_PER_PAGE;
-			if (!tdp_mmu_set_spte_atomic(kvm, &iter, SHADOW_NONPRESENT_VALUE))
+			if (!remove_entry(kvm, &iter))
 				break;
 		}
 	}
