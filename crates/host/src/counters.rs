@@ -50,7 +50,7 @@ counters! {
     "kvm_replicas", false, "trees of second-level tables on a node";
     "kvm_switches", false, "times that a vCPU changed to one";
     "kvm_fills", false, "exits for a page that another tree had";
-    "kvm_entries_filled", false, "entries that those copied";
+    "kvm_entries_filled", false, "entries copied from one tree to another";
     "kvm_pages_placed", false, "pages placed at a guest's request";
     "reserved_pages", false, "pages reserved and unused now";
     "reservations", false, "blocks reserved";

@@ -18,32 +18,18 @@ static bool has_others(const struct cpumask *cpus)
 	return cpumask_any_but(cpus, smp_processor_id()) < nr_cpu_ids;
 }
 
-static void flush_here(unsigned long asid, unsigned long start, unsigned long pages,
-		       unsigned long stride)
-{
-	if (pages) {
-		__flush_tlb_range_op(vae1, start, pages, stride, asid, TLBI_TTL_UNKNOWN, true,
-				     lpa2_is_enabled());
-	} else {
-		__tlbi(aside1, __TLBI_VADDR(0, asid));
-		__tlbi_user(aside1, __TLBI_VADDR(0, asid));
-	}
-	dsb(nsh);
-	isb();
-}
-
-static void broadcast(unsigned long asid, unsigned long start, unsigned long pages,
-		      unsigned long stride)
-{
-	if (pages) {
-		__flush_tlb_range_op(vae1is, start, pages, stride, asid, TLBI_TTL_UNKNOWN, true,
-				     lpa2_is_enabled());
-	} else {
-		__tlbi(aside1is, __TLBI_VADDR(0, asid));
-		__tlbi_user(aside1is, __TLBI_VADDR(0, asid));
-	}
-	__tlbi_sync_s1ish();
-}
+/* No pages at all stand for the whole ASID. The scope is empty, or "is" for a broadcast. */
+#define invalidate(scope, asid, start, pages, stride) do {				\
+	unsigned long __asid = (asid), __pages = (pages);				\
+											\
+	if (__pages) {									\
+		__flush_tlb_range_op(vae1##scope, start, __pages, stride, __asid,	\
+				     TLBI_TTL_UNKNOWN, true, lpa2_is_enabled());	\
+	} else {									\
+		__tlbi(aside1##scope, __TLBI_VADDR(0, __asid));				\
+		__tlbi_user(aside1##scope, __TLBI_VADDR(0, __asid));			\
+	}										\
+} while (0)
 
 static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_eviction *eviction)
 {
@@ -62,13 +48,16 @@ static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_evict
 	/* Every CPU's walker must see the evictions. */
 	dsb(ishst);
 	if (stays) {
-		flush_here(ASID(mm), eviction->start, pages, eviction->stride);
+		invalidate(, ASID(mm), eviction->start, pages, eviction->stride);
+		dsb(nsh);
+		isb();
 		ptlocal_count(ptlocal_cpu_domain(tracker->state, smp_processor_id()),
 			      PTLOCAL_BROADCASTS_SAVED, 1);
 		saved = PTLOCAL_PRICE_IPI +
 			PTLOCAL_PRICE_LISTENER * cpumask_weight(tracker->walkers);
 	} else {
-		broadcast(ASID(mm), eviction->start, pages, eviction->stride);
+		invalidate(is, ASID(mm), eviction->start, pages, eviction->stride);
+		__tlbi_sync_s1ish();
 	}
 	ptlocal_eviction_done();
 	WRITE_ONCE(tracker->flushes, READ_ONCE(tracker->flushes) + 1);
