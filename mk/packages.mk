@@ -24,4 +24,4 @@ operator-programs: $(PACKED) | packages-tool-deb packages-series packages-operat
 	@PACKAGES_DIR=build/$(ARCH)/test-packages scripts/package-tool $(ARCH) >/dev/null
 
 guest-programs: operator-programs
-slow-guest-programs: packages-kernel-deb
+slow-guest-programs: packages-kernel-deb packages-debian13
