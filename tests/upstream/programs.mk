@@ -23,6 +23,9 @@ ifeq ($(TRIPLET),x86_64-linux-gnu)
 protection_keys.o pkey_sighandler_tests.o: CFLAGS += -mxsave
 endif
 
+# Linux 6.12.117 forgets this header.
+khugepaged.o: CFLAGS += -include ../kselftest.h
+
 # It would announce liburing, but the lab's kernels have no io_uring.
 cow.o gup_longterm.o: local_config.h
 local_config.h:
