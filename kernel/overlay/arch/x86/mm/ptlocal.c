@@ -93,7 +93,7 @@ bool arch_ptlocal_runs_on(struct mm_struct *mm, int cpu)
 }
 
 /* A batch counts twice for each tree, so that it never passes for the one flush of a range. */
-static u64 batches_of(struct ptlocal *state)
+static __always_inline u64 batches_of(struct ptlocal *state)
 {
 	if (!ptlocal_walked_tree(state, smp_processor_id()))
 		return 0;

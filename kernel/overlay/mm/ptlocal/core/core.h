@@ -395,8 +395,6 @@ static inline void ptlocal_advance(struct ptlocal_generation *gen, u64 mm_gen)
 	WRITE_ONCE(gen->last_flush, ptlocal_flush_id(count, mm_gen));
 }
 
-struct ptlocal_generation *ptlocal_generation_of(struct ptlocal *state, int cpu);
-
 /* fill.c */
 
 bool ptlocal_wants_copy(struct ptlocal_replica *replica, unsigned long *leaf_table);

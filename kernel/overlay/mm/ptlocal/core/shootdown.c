@@ -27,17 +27,6 @@ static bool may_filter(struct ptlocal *state, unsigned long start, unsigned long
 	return READ_ONCE(state->filter) && start < end && end <= TASK_SIZE_MAX;
 }
 
-/* The generation that @cpu goes by, or NULL for the mm's own. */
-struct ptlocal_generation *ptlocal_generation_of(struct ptlocal *state, int cpu)
-{
-	struct ptlocal_replica *replica = READ_ONCE(state->loaded[cpu]);
-	struct ptlocal_tree *tree = ptlocal_walked_tree(state, cpu);
-
-	if (tree)
-		return &tree->gen;
-	return replica ? &replica->gen : NULL;
-}
-
 /* Whether a CPU other than this one may be on @replica. */
 static bool runs_elsewhere(struct ptlocal_replica *replica)
 {

@@ -24,7 +24,7 @@
 /* For each CPU with a tree. */
 #define CREDIT_MAX	(1024 * PTLOCAL_PRICE_IPI)
 
-#define RESPITE_MIN	4096U
+#define RESPITE_MIN	16384U
 #define RESPITE_MAX	SZ_1M
 
 /* The flusher does it on its way to user mode if that needs no waiting, and else the worker. */
@@ -271,6 +271,16 @@ static bool is_over(struct ptlocal_tracker *tracker)
 	       atomic_read(&tracker->nr_ranges) >= PTLOCAL_RANGES_MAX;
 }
 
+/* Without replicas, only the canonical root is left. The process's own threads do not wait. */
+static void idle_hooks(struct ptlocal *state)
+{
+	if (state->nr_replicas || !(current->flags & PF_WQ_WORKER))
+		return;
+	/* For flushes that have evicted, and for CPUs that are leaving their trees. */
+	synchronize_rcu();
+	WRITE_ONCE(state->mm->ptlocal_has_roots, false);
+}
+
 /* Begins a storm, adds a region to it, or ends it. The caller is a user of the mm. */
 void ptlocal_review_storm(struct ptlocal *state)
 {
@@ -282,12 +292,14 @@ void ptlocal_review_storm(struct ptlocal *state)
 
 	guard(mutex)(&state->lock);
 	tracker = ptlocal_active_tracker(state);
-	if (tracker && is_over(tracker))
+	if (tracker && is_over(tracker)) {
 		ptlocal_end_storm(state);
-	else if (tracker && wanted)
+		idle_hooks(state);
+	} else if (tracker && wanted) {
 		add_region(tracker, wanted);
-	else if (wanted && state->prepared)
+	} else if (wanted && state->prepared) {
 		begin(state, wanted);
+	}
 	if (wanted)
 		WRITE_ONCE(state->storm.wanted, 0);
 

@@ -156,6 +156,18 @@ static inline struct ptlocal_tree *ptlocal_walked_tree(struct ptlocal *state, in
 									    NULL;
 }
 
+/* The generation that @cpu goes by, or NULL for the mm's own. */
+static __always_inline struct ptlocal_generation *
+ptlocal_generation_of(struct ptlocal *state, int cpu)
+{
+	struct ptlocal_replica *replica = READ_ONCE(state->loaded[cpu]);
+	struct ptlocal_tree *tree = ptlocal_walked_tree(state, cpu);
+
+	if (tree)
+		return &tree->gen;
+	return replica ? &replica->gen : NULL;
+}
+
 static inline void *ptlocal_parent_root(struct ptlocal_tree *tree, struct mm_struct *mm)
 {
 	return tree->parent ? (void *)READ_ONCE(tree->parent->root) : mm->pgd;

@@ -95,7 +95,9 @@ static inline void ptlocal_shootdown_done(const struct flush_tlb_info *info)
 static __always_inline const struct flush_tlb_info *
 ptlocal_flush_info(const struct flush_tlb_info *info, struct flush_tlb_info *own)
 {
-	return ptlocal_in_use(info->mm) ? __ptlocal_flush_info(info, own) : info;
+	if (!ptlocal_in_use(info->mm) || !ptlocal_has_roots(info->mm))
+		return info;
+	return __ptlocal_flush_info(info, own);
 }
 #endif
 

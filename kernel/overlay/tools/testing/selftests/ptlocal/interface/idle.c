@@ -14,6 +14,7 @@ static void interrupt_for(char *start, size_t size, double seconds, long goal)
 {
 	double end = seconds_now() + seconds;
 
+	keep_storms_away();
 	while (seconds_now() < end && remote_counter("idle_drops") < goal) {
 		must(mprotect(start, size, PROT_READ));
 		must(mprotect(start, size, PROT_RW));

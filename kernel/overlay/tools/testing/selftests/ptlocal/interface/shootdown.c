@@ -127,6 +127,7 @@ static void ipis_skip_other_nodes(void)
 	char *next_table = page - (uintptr_t)page % PMD_BYTES + PMD_BYTES;
 	long saved = counter(0, "ipis_saved");
 
+	keep_storms_away();
 	if (this_mode != MODE_OFF)
 		configure(0, "filter=all");
 	/* Sharing the next table must not matter. */
@@ -195,6 +196,7 @@ CASE(ipis_reach_who_may_need_them, .modes = FILTERING)
 	struct worker *worker = worker_start(remote_node());
 	char *page = page_between_neighbours(true);
 
+	keep_storms_away();
 	expect_after("filter=off", page, false);
 	expect_after("filter=on", page, false);
 	expect_after("filter=all", page, true);
@@ -278,6 +280,7 @@ CASE(idle_sharer_is_forgotten, .modes = FILTERING)
 	char *page = spread.start + PAGE_BYTES;
 
 	need_root();
+	keep_storms_away();
 	configure(0, "filter=all");
 	worker_call(worker, spread_verify, &spread);
 	expect_ipis(page, BY_DONTNEED, false);

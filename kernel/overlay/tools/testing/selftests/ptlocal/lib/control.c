@@ -132,6 +132,12 @@ long node_misses(int node)
 	       node_counter(0, node, "refills");
 }
 
+/* A process with locked memory has none. */
+void keep_storms_away(void)
+{
+	must(mlock(region_anon(PAGE_BYTES), PAGE_BYTES));
+}
+
 void await_none(const char *key)
 {
 	long left;

@@ -42,6 +42,9 @@ long node_misses(int node);
 /* Waits for a system total to be 0. A worker may hold the memory of a process that has exited. */
 void await_none(const char *key);
 
+/* For a case about the filter between nodes, which a storm would outdo. */
+void keep_storms_away(void);
+
 /* Runs the checker, if there is one, on a process, or on all for -1. */
 int try_check_replicas(pid_t pid);
 void check_replicas(pid_t pid);
