@@ -74,7 +74,7 @@ static void evict_from(struct visit *visit, unsigned long *table, int level, uns
 	unsigned long span = ptlocal_span(level), base = ALIGN_DOWN(addr, span);
 	unsigned long *slot = table + ptlocal_index(addr, level);
 
-	visit->eviction->cost += PTLOCAL_PRICE_PEEK * ((last - base) >> ptlocal_shift(level)) / 32;
+	visit->eviction->cost += PTLOCAL_PRICE_PEEK * ((last - base) >> ptlocal_shift(level)) / 64;
 	for (; base <= last; slot++, base += span) {
 		unsigned long entry = READ_ONCE(*slot);
 		bool covered;

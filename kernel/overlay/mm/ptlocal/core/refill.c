@@ -248,7 +248,7 @@ bool ptlocal_refill(struct ptlocal *state, unsigned long addr, bool write)
 
 	do {
 		scoped_guard(irqsave)
-			outcome = try_refill(&refill, PTLOCAL_PRICE_VISIT);
+			outcome = try_refill(&refill, PTLOCAL_PRICE_ENTRY);
 		if (refill.table)
 			ptlocal_tree_table_free(refill.table);
 		refill.table = outcome != NEEDS_TABLE ? NULL :

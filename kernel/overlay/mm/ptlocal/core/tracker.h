@@ -29,10 +29,11 @@
 /* In all trees together. It also bounds the time that a flush of everything takes. */
 #define PTLOCAL_TREE_TABLES_MAX	(SZ_32M / PAGE_SIZE)
 
-/* What tracking saves and costs, in parts of an IPI. */
+/* What tracking saves and costs, in parts of the time that an IPI takes. */
 enum ptlocal_price {
-	PTLOCAL_PRICE_PEEK = 1,		/* at a tree, or at 32 of its entries */
-	PTLOCAL_PRICE_VISIT = 8,	/* under its lock, by a flush or after a fault */
+	PTLOCAL_PRICE_PEEK = 1,		/* at a tree, or at 64 of its entries */
+	PTLOCAL_PRICE_ENTRY = 2,	/* added after a fault that Linux has anyway */
+	PTLOCAL_PRICE_VISIT = 4,	/* of a tree under its lock, by a flush */
 	PTLOCAL_PRICE_LISTENER = 16,	/* each CPU that a broadcast would hold up */
 	PTLOCAL_PRICE_MISS = 24,
 	PTLOCAL_PRICE_IPI = 64,
