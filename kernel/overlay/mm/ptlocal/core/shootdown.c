@@ -116,7 +116,8 @@ static const struct cpumask *narrow_in_storm(struct ptlocal_tracker *tracker,
 		.frees_tables = info->freed_tables,
 		.unfiltered = !may_filter(tracker->state, start, end),
 	};
-	long saved = count_busy(cpus, UINT_MAX);
+	/* Not @cpus: the replicas no longer learn who uses a tracked range. */
+	long saved = count_busy(mm_cpumask(info->mm), UINT_MAX);
 
 	WRITE_ONCE(tracker->flushes, READ_ONCE(tracker->flushes) + !!saved);
 	cpus = narrow_to(tracker, cpus, ptlocal_evict(tracker, &eviction));

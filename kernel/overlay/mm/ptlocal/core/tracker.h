@@ -32,7 +32,7 @@
 /* What tracking saves and costs, in parts of the time that an IPI takes. */
 enum ptlocal_price {
 	PTLOCAL_PRICE_PEEK = 1,		/* at a tree, or at 64 of its entries */
-	PTLOCAL_PRICE_ENTRY = 2,	/* added after a fault that Linux has anyway */
+	PTLOCAL_PRICE_ENTRY = 1,	/* added after a fault that Linux has anyway */
 	PTLOCAL_PRICE_VISIT = 4,	/* of a tree under its lock, by a flush */
 	PTLOCAL_PRICE_LISTENER = 16,	/* each CPU that a broadcast would hold up */
 	PTLOCAL_PRICE_MISS = 24,
@@ -195,7 +195,7 @@ static inline struct cpumask *ptlocal_range_users(struct ptlocal_region *region,
 }
 
 /* For the storm, and for each CPU that gets a tree. */
-#define PTLOCAL_FIRST_CREDIT	(32 * PTLOCAL_PRICE_IPI)
+#define PTLOCAL_FIRST_CREDIT	(64 * PTLOCAL_PRICE_IPI)
 
 /* storm.c */
 

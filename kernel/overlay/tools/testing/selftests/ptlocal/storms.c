@@ -339,17 +339,23 @@ STORM_VARIANT(ends_for_the_shrinker, storm_ends, .arg = BY_SHRINKER);
 STORM_VARIANT(ends_at_max_pages, storm_ends, .arg = BY_LIMIT);
 STORM_VARIANT(ends_without_memory, storm_ends, .arg = BY_FAILURE);
 
-STORM(shared_pages_end_it_for_long)
+static void share(int times)
 {
-	start_threads();
-	for (int i = 0; i < 200; i++) {
+	for (int i = 0; i < times; i++) {
 		stamp(subject, CHUNK, i);
 		worker_expect_stamp(worker, subject, CHUNK, i);
 		worker_expect_stamp(third, subject, CHUNK, i);
 		discard(subject);
 	}
-	expect_that(counter(0, "storms"), <=, 1);
-	expect_that(counter(0, "cpu_table_pages"), ==, 0);
+}
+
+STORM(shared_pages_end_it_for_long)
+{
+	start_threads();
+	while (!counter(0, "storms") || counter(0, "cpu_table_pages"))
+		share(10);
+	share(2 * OPERATIONS);
+	expect_that(counter(0, "storms"), ==, 1);
 }
 
 STORM(few_flushes_are_no_storm)
