@@ -68,7 +68,7 @@ void ptlocal_ldt_mapped(struct mm_struct *mm)
 	struct ptdesc *root;
 	int cpu;
 
-	guard(spinlock)(&mm->page_table_lock);
+	spin_lock(&mm->page_table_lock);
 	for_each_copy(root, virt_to_ptdesc(mm->pgd)->ptlocal_next)
 		arch_ptlocal_update_root(mm, ptdesc_address(root));
 
@@ -79,6 +79,7 @@ void ptlocal_ldt_mapped(struct mm_struct *mm)
 		if (own)
 			arch_ptlocal_update_root(mm, own);
 	}
+	spin_unlock(&mm->page_table_lock);
 }
 
 bool arch_ptlocal_is_loaded(struct mm_struct *mm, pgd_t *root)

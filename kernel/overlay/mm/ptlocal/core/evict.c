@@ -144,18 +144,12 @@ static bool is_unconcerned(struct ptlocal_tree *tree, const struct ptlocal_evict
 	return !atomic_read_acquire(&tree->pending);
 }
 
-/* Returns true if @cpu must flush. */
+/* Under the tree's lock. Returns true if @cpu must flush. */
 static bool visit_tree(struct ptlocal_tracker *tracker, struct ptlocal_eviction *eviction, int cpu)
 {
 	struct visit visit = { .tracker = tracker, .eviction = eviction, .cpu = cpu };
 	struct ptlocal_tree *tree = &tracker->trees[cpu];
 
-	eviction->cost += PTLOCAL_PRICE_PEEK;
-	if (is_unconcerned(tree, eviction))
-		return false;
-
-	guard(raw_spinlock_irqsave)(&tree->lock);
-	smp_mb__after_spinlock();	/* see is_unconcerned() */
 	eviction->cost += PTLOCAL_PRICE_VISIT;
 	if (tree->root && eviction->start <= eviction->last &&
 	    !ptlocal_omits(PTLOCAL_OMIT_EVICTION))
@@ -207,10 +201,21 @@ static void find_users(struct ptlocal_tracker *tracker, const struct ptlocal_evi
 static struct cpumask *visit_trees(struct ptlocal_tracker *tracker,
 				   struct ptlocal_eviction *eviction, struct cpumask *cpus)
 {
+	unsigned long flags;
 	int cpu;
 
 	for_each_cpu(cpu, cpus) {
-		if (!visit_tree(tracker, eviction, cpu))
+		struct ptlocal_tree *tree = &tracker->trees[cpu];
+		bool must_flush = false;
+
+		eviction->cost += PTLOCAL_PRICE_PEEK;
+		if (!is_unconcerned(tree, eviction)) {
+			raw_spin_lock_irqsave(&tree->lock, flags);
+			smp_mb__after_spinlock();	/* see is_unconcerned() */
+			must_flush = visit_tree(tracker, eviction, cpu);
+			raw_spin_unlock_irqrestore(&tree->lock, flags);
+		}
+		if (!must_flush)
 			__cpumask_clear_cpu(cpu, cpus);
 	}
 	return cpus;

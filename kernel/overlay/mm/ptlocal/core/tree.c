@@ -84,18 +84,22 @@ static bool plant(struct ptlocal_tracker *tracker, int cpu, unsigned long *root)
 {
 	struct ptlocal_tree *tree = &tracker->trees[cpu];
 	struct ptlocal *state = tracker->state;
+	bool lacks;
 
-	guard(spinlock)(&state->mm->page_table_lock);
-	guard(raw_spinlock_irqsave)(&tree->lock);
-	if (!ptlocal_lacks_tree(state, cpu))
-		return false;
-	arch_ptlocal_update_root(state->mm, (pgd_t *)root);
-	WRITE_ONCE(tree->parent, ptlocal_route(state, cpu));
-	cpumask_set_cpu(cpu, tracker->built);
-	/* A flush that misses the bit comes before the first refill. */
-	smp_mb__after_atomic();
-	smp_store_release(&tree->root, root);	/* after its parent */
-	return true;
+	spin_lock(&state->mm->page_table_lock);
+	raw_spin_lock_irq(&tree->lock);
+	lacks = ptlocal_lacks_tree(state, cpu);
+	if (lacks) {
+		arch_ptlocal_update_root(state->mm, (pgd_t *)root);
+		WRITE_ONCE(tree->parent, ptlocal_route(state, cpu));
+		cpumask_set_cpu(cpu, tracker->built);
+		/* A flush that misses the bit comes before the first refill. */
+		smp_mb__after_atomic();
+		smp_store_release(&tree->root, root);	/* after its parent */
+	}
+	raw_spin_unlock_irq(&tree->lock);
+	spin_unlock(&state->mm->page_table_lock);
+	return lacks;
 }
 
 /* Gives @cpu a root, if it should have one. It may sleep. */

@@ -367,9 +367,15 @@ struct page *ptlocal_map_page(struct vm_area_struct *vma, unsigned long addr, in
 	if (unlikely(!map || map->key != key))
 		map = find_map(vma, addr, node);
 	for (; map; map = find_map(vma, addr, node)) {
-		guard(spinlock)(&map->spare.lock);
-		if (likely(map->spare.listed))
-			return page_from(map, vma, addr);
+		struct page *page;
+		bool listed;
+
+		spin_lock(&map->spare.lock);
+		listed = map->spare.listed;
+		page = likely(listed) ? page_from(map, vma, addr) : NULL;
+		spin_unlock(&map->spare.lock);
+		if (listed)
+			return page;
 	}
 	return NULL;
 }

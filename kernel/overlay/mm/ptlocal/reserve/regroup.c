@@ -119,6 +119,24 @@ static int isolate_pages(struct folio **folios, struct list_head *isolated)
 	return 0;
 }
 
+static int isolate_if_scattered(struct vm_area_struct *vma, unsigned long addr,
+				struct folio **folios, struct list_head *isolated)
+{
+	pmd_t *pmd = mm_find_pmd(vma->vm_mm, addr);
+	spinlock_t *ptl;	/* the leaf table's */
+	pte_t *ptes;
+	int err;
+
+	if (!pmd)
+		return -ENOENT;
+	ptes = pte_offset_map_lock(vma->vm_mm, pmd, addr, &ptl);
+	if (!ptes)
+		return -ENOENT;
+	err = is_scattered(vma, addr, ptes, folios) ? isolate_pages(folios, isolated) : -ENOENT;
+	pte_unmap_unlock(ptes, ptl);
+	return err;
+}
+
 /*
  * The same for the cluster at @addr, if it is one to regroup. It does not wait for the
  * mmap lock, whose holder may be waiting for the pages that the batch has isolated.
@@ -128,9 +146,6 @@ static int isolate_cluster(struct mm_struct *mm, unsigned long addr, struct foli
 {
 	struct vm_area_struct *vma;
 	int err = -ENOENT;
-	pmd_t *pmd = NULL;
-	spinlock_t *ptl;	/* the leaf table's */
-	pte_t *ptes;
 
 	if (!mmap_read_trylock(mm))
 		return -EDEADLK;
@@ -138,13 +153,7 @@ static int isolate_cluster(struct mm_struct *mm, unsigned long addr, struct foli
 	/* Locked memory must not fault, as it would while its page moves. */
 	if (vma && vma_is_anonymous(vma) && addr + CLUSTER_SIZE <= vma->vm_end &&
 	    !(vma->vm_flags & VM_LOCKED))
-		pmd = mm_find_pmd(mm, addr);
-	ptes = pmd ? pte_offset_map_lock(mm, pmd, addr, &ptl) : NULL;
-	if (ptes) {
-		if (is_scattered(vma, addr, ptes, folios))
-			err = isolate_pages(folios, isolated);
-		pte_unmap_unlock(ptes, ptl);
-	}
+		err = isolate_if_scattered(vma, addr, folios, isolated);
 	mmap_read_unlock(mm);
 	return err;
 }

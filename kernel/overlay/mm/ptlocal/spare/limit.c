@@ -208,12 +208,10 @@ static void empty_stocks(struct work_struct *work)
 
 static DECLARE_DELAYED_WORK(stock_expiry, empty_stocks);
 
-/* As ptlocal_spare_limit_charge(). Stocks are filled only below half of each cap. */
-bool ptlocal_spare_stock_charge(struct ptlocal_spare_limit *limit, unsigned long pages)
+/* Under the stock's lock. Stocks are filled only below half of each cap. */
+static bool charge_stock(struct stock *stock, struct ptlocal_spare_limit *limit,
+			 unsigned long pages)
 {
-	struct stock *stock = raw_cpu_ptr(&stocks);
-
-	guard(spinlock)(&stock->lock);
 	if (likely(stock->limit == limit && stock->pages >= pages)) {
 		stock->pages -= pages;
 		return true;
@@ -230,20 +228,32 @@ bool ptlocal_spare_stock_charge(struct ptlocal_spare_limit *limit, unsigned long
 	return true;
 }
 
+/* As ptlocal_spare_limit_charge(), by way of this CPU's stock. */
+bool ptlocal_spare_stock_charge(struct ptlocal_spare_limit *limit, unsigned long pages)
+{
+	struct stock *stock = raw_cpu_ptr(&stocks);
+	bool charged;
+
+	spin_lock(&stock->lock);
+	charged = charge_stock(stock, limit, pages);
+	spin_unlock(&stock->lock);
+	return charged;
+}
+
 void ptlocal_spare_stock_uncharge(struct ptlocal_spare_limit *limit, unsigned long pages)
 {
 	struct stock *stock = raw_cpu_ptr(&stocks);
 
-	guard(spinlock)(&stock->lock);
+	spin_lock(&stock->lock);
 	if (stock->limit != limit) {
 		ptlocal_spare_limit_uncharge(limit, pages);
-		return;
-	}
-	stock->pages += pages;
-	if (stock->pages > 2 * STOCK_PAGES) {
-		ptlocal_spare_limit_uncharge(limit, stock->pages - STOCK_PAGES);
+	} else if (stock->pages + pages > 2 * STOCK_PAGES) {
+		ptlocal_spare_limit_uncharge(limit, stock->pages + pages - STOCK_PAGES);
 		stock->pages = STOCK_PAGES;
+	} else {
+		stock->pages += pages;
 	}
+	spin_unlock(&stock->lock);
 }
 
 /* True once a limit has been lowered below what is set aside. */
