@@ -95,7 +95,7 @@ void __ptlocal_resume_user(struct mm_struct *mm)
 	    !mutex_is_locked(&state->lock))
 		ptlocal_review_storm(state);
 	ptlocal_build_tree(state, raw_smp_processor_id());
-	__ptlocal_follow_route(mm, NULL);
 	if (addr && ptlocal_active_tracker(state))
-		ptlocal_refill(state, addr, false);
+		ptlocal_refill_ahead(state, addr);
+	__ptlocal_follow_route(mm, NULL);
 }

@@ -24,6 +24,7 @@ struct refill {
 	unsigned long addr;
 	bool write;
 	bool may_sleep;
+	bool ahead;			/* the CPU need not be walking its tree */
 	int cpu;			/* for which a table is needed, and at which level */
 	int level;
 	struct ptdesc *table;		/* one that it asked for */
@@ -187,7 +188,8 @@ static enum outcome extend(struct refill *refill, struct ptlocal_tree *tree)
 			return NEEDS_TABLE;
 		refill->garbage = arch_ptlocal_table(READ_ONCE(*slot));
 		ptlocal_set(slot, level, 0);
-		arch_ptlocal_load(refill->state->mm, (pgd_t *)tree->root);
+		if (READ_ONCE(tree->walked))
+			arch_ptlocal_load(refill->state->mm, (pgd_t *)tree->root);
 	}
 	return add_page(refill, canon, slot, level);
 }
@@ -195,8 +197,8 @@ static enum outcome extend(struct refill *refill, struct ptlocal_tree *tree)
 /* Interrupts are off. */
 static enum outcome try_refill(struct refill *refill, enum ptlocal_price price)
 {
-	struct ptlocal_tree *tree = ptlocal_walked_tree(refill->state, smp_processor_id());
-	unsigned long *root = tree ? READ_ONCE(tree->walked) : NULL;
+	struct ptlocal_tree *tree = &refill->state->tracker->trees[smp_processor_id()];
+	unsigned long *root = refill->ahead ? READ_ONCE(tree->root) : READ_ONCE(tree->walked);
 	struct mm_struct *mm = refill->state->mm;
 	enum outcome outcome = UNCHANGED;
 	unsigned int debt = 0;
@@ -204,7 +206,7 @@ static enum outcome try_refill(struct refill *refill, enum ptlocal_price price)
 	/* Most faults are under a link, and none of the tree's business. */
 	if (!root || ptlocal_is_link(ptlocal_lookup(root, refill->addr)) ||
 	    !(refill->may_sleep || ptlocal_is_miss(mm, refill->addr, refill->write)) ||
-	    !arch_ptlocal_is_loaded(mm, (pgd_t *)root))
+	    !(refill->ahead || arch_ptlocal_is_loaded(mm, (pgd_t *)root)))
 		return UNCHANGED;
 	raw_spin_lock(&tree->lock);
 	smp_mb__after_spinlock();	/* see tracker.h */
@@ -237,29 +239,46 @@ bool ptlocal_refill_miss(struct ptlocal *state, unsigned long addr, bool write)
 	return true;
 }
 
-/*
- * After a fault, where it may sleep. Returns true if the page has an entry of its
- * own now. If a table cannot be had, the storm ends and this CPU leaves its tree.
- */
-bool ptlocal_refill(struct ptlocal *state, unsigned long addr, bool write)
+/* If a table cannot be had, the storm ends and this CPU leaves its tree. */
+static enum outcome refill_with_tables(struct refill *refill)
 {
-	struct refill refill = { .state = state, .addr = addr, .write = write, .may_sleep = true };
+	struct ptlocal_tracker *tracker = refill->state->tracker;
 	enum outcome outcome;
 
+	refill->may_sleep = true;
 	do {
 		scoped_guard(irqsave)
-			outcome = try_refill(&refill, PTLOCAL_PRICE_ENTRY);
-		if (refill.table)
-			ptlocal_tree_table_free(refill.table);
-		refill.table = outcome != NEEDS_TABLE ? NULL :
-			       ptlocal_tree_table_alloc(state->tracker, refill.cpu, refill.level);
-	} while (refill.table);
+			outcome = try_refill(refill, PTLOCAL_PRICE_ENTRY);
+		if (refill->table)
+			ptlocal_tree_table_free(refill->table);
+		refill->table = outcome != NEEDS_TABLE ? NULL :
+				ptlocal_tree_table_alloc(tracker, refill->cpu, refill->level);
+	} while (refill->table);
 
-	if (refill.garbage)
-		ptlocal_free_subtree(refill.garbage);
+	if (refill->garbage)
+		ptlocal_free_subtree(refill->garbage);
 	if (outcome == IMPOSSIBLE)
-		ptlocal_credit(state->tracker, -PTLOCAL_RUIN);
+		ptlocal_credit(tracker, -PTLOCAL_RUIN);
 	if (outcome >= NEEDS_TABLE)
-		__ptlocal_follow_route(state->mm, NULL);
-	return outcome == MAPPED;
+		__ptlocal_follow_route(refill->state->mm, NULL);
+	return outcome;
+}
+
+/* After a fault, where it may sleep. Returns true if the page has an entry of its own now. */
+bool ptlocal_refill(struct ptlocal *state, unsigned long addr, bool write)
+{
+	struct refill refill = { .state = state, .addr = addr, .write = write };
+
+	return refill_with_tables(&refill) == MAPPED;
+}
+
+/*
+ * Before this CPU returns to its tree from a fallback at @addr. Afterwards would be
+ * too late: a tracer may read the same address at the change of root, and for ever.
+ */
+void ptlocal_refill_ahead(struct ptlocal *state, unsigned long addr)
+{
+	struct refill refill = { .state = state, .addr = addr, .ahead = true };
+
+	refill_with_tables(&refill);
 }

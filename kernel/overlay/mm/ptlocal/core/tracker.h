@@ -223,6 +223,7 @@ void ptlocal_free_trees(struct ptlocal_tracker *tracker);
 
 bool ptlocal_refill_miss(struct ptlocal *state, unsigned long addr, bool write);
 bool ptlocal_refill(struct ptlocal *state, unsigned long addr, bool write);
+void ptlocal_refill_ahead(struct ptlocal *state, unsigned long addr);
 
 /* evict.c */
 
