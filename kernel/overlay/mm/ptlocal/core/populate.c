@@ -88,7 +88,7 @@ void __ptlocal_moved(struct mm_struct *mm, unsigned long addr, unsigned long end
 	}
 }
 
-/* Whether any of a range is locked. It says yes if that cannot be told without waiting. */
+/* Whether any of a range is locked. It does not wait for the mmap lock: VMAs are freed by RCU. */
 bool ptlocal_is_locked(struct mm_struct *mm, unsigned long addr, unsigned long end)
 {
 	VMA_ITERATOR(vmi, mm, addr);
@@ -96,12 +96,10 @@ bool ptlocal_is_locked(struct mm_struct *mm, unsigned long addr, unsigned long e
 
 	if (!READ_ONCE(mm->locked_vm))
 		return false;
-	if (!mmap_read_trylock(mm))
-		return true;
+	guard(rcu)();
 	for_each_vma_range(vmi, vma, end) {
-		if (vma->vm_flags & VM_LOCKED)
+		if (READ_ONCE(vma->vm_flags) & VM_LOCKED)
 			break;
 	}
-	mmap_read_unlock(mm);
 	return vma;
 }

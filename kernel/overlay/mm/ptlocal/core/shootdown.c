@@ -169,8 +169,10 @@ const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsi
 	tracker = ptlocal_active_tracker(state);
 	if (tracker)
 		cpus = narrow_in_storm(tracker, cpus, info, start, end);
-	else if (READ_ONCE(state->storm.possible) && count_busy(cpus, 1) &&
-		 may_filter(state, start, end))
+	else if (cpumask_any_but(mm_cpumask(info->mm), info->initiating_cpu) >= nr_cpu_ids)
+		return cpus;
+	else if (READ_ONCE(state->storm.possible) && may_filter(state, start, end) &&
+		 count_busy(cpus, 1))
 		ptlocal_note_flush(state, start);
 	if (READ_ONCE(state->nr_replicas) || READ_ONCE(state->storm.possible))
 		count(state, start, end, cpus);

@@ -68,7 +68,9 @@ void __ptlocal_shootdown_done(const struct flush_tlb_info *info);
 static inline const struct cpumask *ptlocal_shootdown_cpus(struct flush_tlb_info *info,
 							   unsigned long start, unsigned long end)
 {
-	if (!ptlocal_in_use(info->mm))
+	/* Without other roots, only a process with threads has a storm to look out for. */
+	if (!ptlocal_has_roots(info->mm) &&
+	    (!ptlocal_in_use(info->mm) || atomic_read(&info->mm->mm_users) == 1))
 		return mm_cpumask(info->mm);
 	return __ptlocal_shootdown_cpus(info, start, end);
 }
