@@ -3,7 +3,7 @@
 #include "reserve.h"
 
 #define BYTES		(GROUPS * GROUP_BYTES)
-#define CACHE_BYTES	MB(64)
+#define CACHE_BYTES	MB(80)
 #define SECONDS_MAX	60
 
 #define regrouped()	counter(0, "reserve_regrouped")
@@ -126,6 +126,11 @@ static size_t read_until_evicted(int fd, size_t offset, size_t bytes)
 	return offset;
 }
 
+static void expect_below_threshold(void)
+{
+	expect_that(node_kb(home_node(), "MemFree"), <, node_kb(home_node(), "MemTotal") / 10);
+}
+
 /* Huge pages take most of the home node, since that is quick, and page cache the rest. */
 static int fill_node(size_t *end)
 {
@@ -135,6 +140,8 @@ static int fill_node(size_t *end)
 	if (KB(node_kb(home_node(), "MemTotal")) > MB(4096))
 		skip("fills a node, so it is only for nodes of at most 4 GB");
 	set_knob("/proc/sys/vm/compaction_proactiveness", "0");
+	/* After fragmentation, kswapd would free more than the threshold at any moment. */
+	set_knob("/proc/sys/vm/watermark_boost_factor", "0");
 	set_knob(MIN_FREE_PERCENT, "10");
 	bind_memory(home_node());
 	while (KB(node_kb(home_node(), "MemFree")) > CACHE_BYTES + MB(24)) {
@@ -145,7 +152,7 @@ static int fill_node(size_t *end)
 	}
 	must(ftruncate(fd, MB(8192)));
 	*end = read_until_evicted(fd, 0, MB(4));
-	expect_that(node_kb(home_node(), "MemFree"), <, node_kb(home_node(), "MemTotal") / 10);
+	expect_below_threshold();
 	return fd;
 }
 
@@ -174,12 +181,31 @@ ONCE(full_node_reserves_a_little)
 	await_whole(start, 4, 4);
 
 	set_context("one page in eight");
+	expect_below_threshold();
 	stalled = vm_event("compact_stall");
 	span_write(NULL, column(region_anon(MB(16)), groups, 0), 1);
 	note("%ld pages reserved beside %ld of page cache", reserved(), cached);
 	expect_that(counter(0, "reservations"), >, 4);
 	expect_that(reserved() * 100, <=, cached * 2);
 	expect_that(vm_event("compact_stall"), ==, stalled);
+}
+
+/* As filled_groups(), with pages of a file among them, so that moving them frees no block. */
+static char *groups_among_files(size_t count)
+{
+	char *start = region_anon(count * GROUP_BYTES);
+	int fd = must(memfd_create("among", 0));
+	size_t faults = 0;
+
+	for (int page = 0; page < GROUP_PAGES; page++) {
+		for_each_page(touched, column(start, count, page)) {
+			*touched = 1;
+			if (!(++faults % (GROUP_PAGES - 1)))
+				must(pwrite(fd, "", 1, PAGES(faults)));
+		}
+		span_write(NULL, column(start, count, page), 1 + page);
+	}
+	return start;
 }
 
 /* The cache is used out of order, so that reclaim frees no block whole. */
@@ -204,7 +230,7 @@ ONCE(aged_node_gets_blocks)
 
 	start_reserving();
 	moved = vm_event("pgmigrate_success");
-	start = filled_groups(groups);
+	start = groups_among_files(groups);
 	note("%zu of %zu groups in a block at first", whole_groups(start, groups), groups);
 	stalled = stalls();
 	await_whole(start, groups, groups * 98 / 100);
