@@ -2,14 +2,20 @@
 
 use std::collections::HashMap;
 use std::process::Command;
+use std::sync::Mutex;
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use ptlocal_lab::{Arch, QemuFault};
 use ptlocal_timing::Interval;
 
 use crate::bench::Args;
 use crate::bench::row::Row;
 use crate::figures::Printed;
 use crate::lab::{self, Lab};
+
+/// A machine may take 2 GB of the host's memory.
+const MOST_AT_ONCE: usize = 4;
 
 /// One boot. The cells that need the same one share its output.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -19,6 +25,33 @@ struct Run {
     machine: String,
     words: Vec<String>,
     input: String,
+}
+
+/// What a boot printed, or why it failed.
+type Outcome = Result<String, String>;
+
+impl Run {
+    /// Its machine is one thread of QEMU and goes by its own clock, so others do not disturb it.
+    fn has_own_clock(&self) -> bool {
+        self.machine.split(' ').any(|flag| flag == "--icount")
+    }
+
+    /// Fails only if QEMU keeps breaking it.
+    fn boot(&self, arch: Arch) -> Result<Outcome> {
+        let output = match self.flavour.clone() {
+            Some(flavour) => {
+                Lab { arch, flavour }.run(self.machine.split_whitespace(), &self.words, &self.input)
+            }
+            None => lab::boot(
+                lab::with_workloads(&mut Command::new("sh"), arch)?.args(&self.words[1..]),
+                "",
+            ),
+        };
+        match output {
+            Err(error) if error.is::<QemuFault>() => Err(error),
+            output => Ok(output.map_err(|error| format!("{error:#}"))),
+        }
+    }
 }
 
 pub struct Cell {
@@ -32,7 +65,7 @@ pub struct Cell {
 
 pub struct Measurer<'a> {
     pub args: &'a Args,
-    outputs: HashMap<Run, Vec<String>>,
+    outputs: HashMap<Run, Vec<Outcome>>,
 }
 
 impl<'a> Measurer<'a> {
@@ -73,24 +106,66 @@ impl<'a> Measurer<'a> {
         }
     }
 
+    /// Makes the boots that `rows` are sure to need and that can run side by side, one on each core.
+    pub fn boot_ahead(&mut self, rows: &[Row]) -> Result<()> {
+        let mut wanted = Vec::new();
+        for row in rows {
+            for column in &row.columns {
+                let run = self.plan(row, column);
+                let done = self.outputs.get(&run).map_or(0, Vec::len);
+                for round in done..self.fewest_rounds(row, column) {
+                    if run.has_own_clock()
+                        && wanted.iter().all(|(is, at, _)| (is, *at) != (&run, round))
+                    {
+                        wanted.push((run.clone(), round, format!("{}: {column}", row.command)));
+                    }
+                }
+            }
+        }
+
+        let (arch, wanted) = (self.args.arch, Mutex::new(wanted.into_iter()));
+        let outputs = Mutex::new(&mut self.outputs);
+        let next = || wanted.lock().unwrap().next();
+        let work = || {
+            while let Some((run, round, name)) = next() {
+                eprintln!("==> {name}, round {}", round + 1);
+                let outcome = run.boot(arch)?;
+                outputs
+                    .lock()
+                    .unwrap()
+                    .entry(run)
+                    .or_default()
+                    .push(outcome);
+            }
+            Ok(())
+        };
+        let cores = thread::available_parallelism()?.get().min(MOST_AT_ONCE);
+        thread::scope(|scope| {
+            let workers = Vec::from_iter((0..cores).map(|_| scope.spawn(work)));
+            workers.into_iter().try_for_each(|it| it.join().unwrap())
+        })
+    }
+
+    /// A target needs a spread, and so two rounds.
+    fn fewest_rounds(&self, row: &Row, column: &str) -> usize {
+        let is_judged = row.bound(column).is_some() || column == "stock" && !row.require.is_empty();
+        let rounds = row
+            .rounds
+            .max(1 + usize::from(is_judged && !self.args.demo));
+        rounds
+            .min(self.args.rounds.into())
+            .min(row.most_rounds.unwrap_or(rounds))
+    }
+
     fn printed(&mut self, row: &Row, column: &str, round: usize) -> Result<Printed> {
-        let (run, arch) = (self.plan(row, column), self.args.arch);
+        let run = self.plan(row, column);
         let outputs = self.outputs.entry(run.clone()).or_default();
         while outputs.len() <= round {
             eprintln!("==> {}: {column}, round {}", row.command, outputs.len() + 1);
-            outputs.push(match run.flavour.clone() {
-                Some(flavour) => Lab { arch, flavour }.run(
-                    run.machine.split_whitespace(),
-                    &run.words,
-                    &run.input,
-                )?,
-                None => lab::boot(
-                    lab::with_workloads(&mut Command::new("sh"), arch)?.args(&run.words[1..]),
-                    "",
-                )?,
-            });
+            outputs.push(run.boot(self.args.arch)?);
         }
-        Ok(Printed::parse(&outputs[round], &row.step))
+        let output = outputs[round].as_ref().map_err(|why| anyhow!("{why}"))?;
+        Ok(Printed::parse(output, &row.step))
     }
 
     /// In `formula`, a key stands for its mean over `rounds`, and `stock_KEY` for that of stock.

@@ -65,10 +65,6 @@ fn select(args: &Args) -> Result<Vec<Row>> {
         });
         rows.extend(own);
     }
-    for row in &mut rows {
-        row.require
-            .retain(|_, _| row.require_on.is_none_or(|arch| arch == args.arch));
-    }
     ensure!(
         !rows.is_empty(),
         "no benchmark for {} has such a name",
@@ -84,6 +80,7 @@ fn measure(
     verdicts: &mut Vec<(bool, String)>,
 ) -> Result<String> {
     let demo = measurer.args.demo;
+    measurer.boot_ahead(rows)?;
     let mut columns: Vec<&str> = Vec::new();
     for column in rows.iter().flat_map(|row| &row.columns) {
         if !(columns.contains(&&column[..]) || demo && column == "upper") {

@@ -76,7 +76,6 @@ pub struct Row {
     pub most_rounds: Option<usize>,
     /// By the names of one or more columns.
     pub require: BTreeMap<String, Bound>,
-    pub require_on: Option<Arch>,
     pub published: String,
 }
 
