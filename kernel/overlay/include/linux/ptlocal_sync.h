@@ -37,10 +37,10 @@ static __always_inline bool ptlocal_maps_pages(const struct mm_struct *mm) { ret
 #endif
 
 /*
- * A file that defines PTLOCAL_CALLER_SYNCS first gets accessors without hooks.
- * Not on arm64, where a copy too must be invalid between some changes.
+ * A file that defines PTLOCAL_CALLER_SYNCS first gets accessors without hooks. It
+ * may change only permissions, as arm64 needs a break in the copies for the rest.
  */
-#if defined(PTLOCAL_CALLER_SYNCS) && defined(CONFIG_X86)
+#ifdef PTLOCAL_CALLER_SYNCS
 #define PTLOCAL_ACCESSORS_SYNC	false
 #else
 #define PTLOCAL_ACCESSORS_SYNC	true

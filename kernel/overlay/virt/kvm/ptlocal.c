@@ -273,13 +273,11 @@ static bool start(struct kvm_vcpu *vcpu)
 	return true;
 }
 
-void __kvm_ptlocal_prepare(struct kvm_vcpu *vcpu)
+static noinline void follow_wish(struct kvm_vcpu *vcpu)
 {
 	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
-	unsigned int tree = vcpu->ptlocal.tree;
+	unsigned int tree;
 
-	if (READ_ONCE(state->logging) && tree == READ_ONCE(state->primary))
-		return;
 	if (unlikely(READ_ONCE(state->home) == NUMA_NO_NODE) && !start(vcpu))
 		return;
 
@@ -292,6 +290,14 @@ void __kvm_ptlocal_prepare(struct kvm_vcpu *vcpu)
 	kvm_arch_ptlocal_switch(vcpu);
 	if (tree)
 		ptlocal_vm_count(&state->vm, state->trees[tree].node, PTLOCAL_VM_SWITCHES, 1);
+}
+
+void __kvm_ptlocal_prepare(struct kvm_vcpu *vcpu)
+{
+	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
+
+	if (!READ_ONCE(state->logging) || vcpu->ptlocal.tree != READ_ONCE(state->primary))
+		follow_wish(vcpu);
 }
 
 static unsigned long logged_pages(const struct kvm_memory_slot *slot)

@@ -39,8 +39,8 @@ static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_evict
 	long saved = 0;
 
 	smp_mb();	/* see tracker.h */
-	stays &= !has_others(ptlocal_evict(tracker, eviction)) && !has_others(tracker->others) &&
-		 !mm_valid_pasid(mm);
+	stays &= !has_others(ptlocal_evict(tracker, eviction)) && !mm_valid_pasid(mm) &&
+		 (!has_others(tracker->others) || ptlocal_omits(PTLOCAL_OMIT_TREELESS));
 	if (eviction->widened || pages > MAX_TLBI_RANGE_PAGES ||
 	    (!system_supports_tlb_range() && pages * PAGE_SIZE >= MAX_DVM_OPS * eviction->stride))
 		pages = 0;

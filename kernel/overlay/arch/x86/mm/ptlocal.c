@@ -94,9 +94,11 @@ bool arch_ptlocal_runs_on(struct mm_struct *mm, int cpu)
 }
 
 /* A batch counts twice for each tree, so that it never passes for the one flush of a range. */
-static __always_inline u64 batches_of(struct ptlocal *state)
+static __always_inline u64 batches_of(struct ptlocal *state, struct ptlocal_generation *gen)
 {
-	if (!ptlocal_walked_tree(state, smp_processor_id()))
+	struct ptlocal_replica *replica = state->loaded[smp_processor_id()];
+
+	if (replica && gen == &replica->gen)
 		return 0;
 	return 2 * atomic64_read(&state->tracker->batches);
 }
@@ -109,7 +111,7 @@ u64 __ptlocal_tlb_gen(struct mm_struct *mm)
 	gen = state ? ptlocal_generation_of(state, smp_processor_id()) : NULL;
 	if (!gen)
 		return atomic64_read(&mm->context.tlb_gen);
-	return atomic64_read(&gen->count) + batches_of(state);
+	return atomic64_read(&gen->count) + batches_of(state, gen);
 }
 
 const struct flush_tlb_info *__ptlocal_flush_info(const struct flush_tlb_info *info,
@@ -125,7 +127,7 @@ const struct flush_tlb_info *__ptlocal_flush_info(const struct flush_tlb_info *i
 
 	count = atomic64_read(&gen->count);
 	*own = *info;
-	own->new_tlb_gen = count + batches_of(state);
+	own->new_tlb_gen = count + batches_of(state, gen);
 	/* Unless this is the root's latest flush, a CPU that is behind flushes all. */
 	if (READ_ONCE(gen->last_flush) != ptlocal_flush_id(count, info->new_tlb_gen))
 		own->end = TLB_FLUSH_ALL;

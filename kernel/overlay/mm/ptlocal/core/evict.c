@@ -14,12 +14,12 @@
 
 /* This CPU's eviction. Preemption stays off until the flush is complete. */
 struct under_way {
-	struct ptlocal_tracker *tracker;
 	struct cpumask cpus;		/* that must flush */
 	struct cpumask pending;		/* whose trees count it as pending */
 };
 
 static DEFINE_PER_CPU(struct under_way, under_way);
+DEFINE_PER_CPU(struct ptlocal_tracker *, ptlocal_evicting);
 
 /* What an eviction has found in one tree. */
 struct visit {
@@ -100,6 +100,18 @@ static void evict_from(struct visit *visit, unsigned long *table, int level, uns
 	}
 }
 
+/* Most flushes lie in one tracked range, and this spares them the levels above it. */
+static void evict_from_tree(struct visit *visit, unsigned long *root)
+{
+	unsigned long start = visit->eviction->start, last = visit->eviction->last;
+	unsigned long entry = (start ^ last) < PMD_SIZE ? ptlocal_lookup(root, start) : 0;
+
+	if (ptlocal_is_private(entry))
+		evict_from(visit, arch_ptlocal_table(entry), PTLOCAL_PTE, start, last);
+	else
+		evict_from(visit, root, arch_ptlocal_top_level(), start, last);
+}
+
 /* Until our flush is over, another one for these addresses must not leave the CPU out. */
 static void note_pending(struct visit *visit, struct ptlocal_tree *tree)
 {
@@ -153,8 +165,7 @@ static bool visit_tree(struct ptlocal_tracker *tracker, struct ptlocal_eviction 
 	eviction->cost += PTLOCAL_PRICE_VISIT;
 	if (tree->root && eviction->start <= eviction->last &&
 	    !ptlocal_omits(PTLOCAL_OMIT_EVICTION))
-		evict_from(&visit, tree->root, arch_ptlocal_top_level(), eviction->start,
-			   eviction->last);
+		evict_from_tree(&visit, tree->root);
 	if (!visit.used && !eviction->unfiltered && !overlaps_pending(tree, eviction))
 		return false;
 
@@ -229,7 +240,7 @@ struct cpumask *ptlocal_evict(struct ptlocal_tracker *tracker, struct ptlocal_ev
 {
 	struct under_way *own = this_cpu_ptr(&under_way);
 
-	own->tracker = tracker;
+	__this_cpu_write(ptlocal_evicting, tracker);
 	eviction->last = min(eviction->last, TASK_SIZE_MAX - 1);
 	find_users(tracker, eviction, &own->cpus);
 	visit_trees(tracker, eviction, &own->cpus);
@@ -241,15 +252,14 @@ struct cpumask *ptlocal_evict(struct ptlocal_tracker *tracker, struct ptlocal_ev
 /* The flush has reached every CPU that runs the process. There need not have been an eviction. */
 void ptlocal_eviction_done(void)
 {
-	struct under_way *own = this_cpu_ptr(&under_way);
+	struct ptlocal_tracker *tracker = __this_cpu_read(ptlocal_evicting);
+	struct cpumask *pending = this_cpu_ptr(&under_way.pending);
 	int cpu;
 
-	if (!own->tracker)
-		return;
-	for_each_cpu(cpu, &own->pending)
-		atomic_dec_return_release(&own->tracker->trees[cpu].pending);
-	cpumask_clear(&own->pending);
-	own->tracker = NULL;
+	for_each_cpu(cpu, pending)
+		atomic_dec_return_release(&tracker->trees[cpu].pending);
+	cpumask_clear(pending);
+	__this_cpu_write(ptlocal_evicting, NULL);
 }
 
 /*

@@ -65,6 +65,9 @@ static void ask_for_pass(struct ptlocal_replica *replica)
 void ptlocal_charge_shootdown(struct ptlocal_replica *replica, unsigned long *root,
 			      unsigned long addr, unsigned long last)
 {
+	/* In a stream of shootdowns, the notes are full nearly always. */
+	if ((addr ^ last) < PMD_SIZE && !(~ptlocal_lookup(root, addr) & SHOOTDOWNS))
+		return;
 	/* A longer range would take long here, and its IPIs are little beside its other costs. */
 	if (applies(replica->state) && last - addr < SZ_4G &&
 	    charge(root, arch_ptlocal_top_level(), addr, last))

@@ -6,8 +6,9 @@
  */
 #include "core.h"
 
-/* A miss also copies the rest of an aligned run of so many entries. */
-#define PREFETCH	16
+/* A miss also copies the rest of an aligned run of so many entries, and a fault of fewer. */
+#define MISS_RUN	128
+#define FAULT_RUN	16
 /* A tree keeps its costs to itself up to here. */
 #define DEBT_MAX	(8 * PTLOCAL_PRICE_MISS)
 
@@ -127,23 +128,26 @@ static enum outcome add_link(struct refill *refill, struct ptlocal_tree *tree, u
 }
 
 /* Only a page that Linux knows to be young may be used without a miss. */
-static void prefetch_entries(unsigned long *canon, unsigned long *slots)
+static void prefetch_entries(unsigned long *canon, unsigned long *slots, unsigned int run)
 {
 	unsigned int i;
 
-	for (i = 0; i < PREFETCH; i++) {
-		unsigned long entry = arch_ptlocal_derive(READ_ONCE(canon[i]));
+	canon = PTR_ALIGN_DOWN(canon, run * sizeof(*canon));
+	slots = PTR_ALIGN_DOWN(slots, run * sizeof(*slots));
+	for (i = 0; i < run; i++) {
+		unsigned long entry = READ_ONCE(slots[i]) ? 0 : READ_ONCE(canon[i]);
 
-		if ((entry & ARCH_PTLOCAL_ACCESSED) && !READ_ONCE(slots[i]))
-			ptlocal_set(slots + i, PTLOCAL_PTE, entry & ~ARCH_PTLOCAL_ACCESSED);
+		if ((entry & ARCH_PTLOCAL_ACCESSED) && arch_ptlocal_present(entry))
+			ptlocal_set(slots + i, PTLOCAL_PTE,
+				    arch_ptlocal_derive(entry) & ~ARCH_PTLOCAL_ACCESSED);
 	}
 }
 
 static enum outcome add_page(struct refill *refill, unsigned long *canon, unsigned long *slot,
 			     int level)
 {
-	unsigned int neighbour = (pte_index(refill->addr) ^ 1) % PREFETCH;
-	unsigned long entry = arch_ptlocal_derive(arch_ptlocal_touch(canon, refill->write)), *slots;
+	unsigned long entry = arch_ptlocal_derive(arch_ptlocal_touch(canon, refill->write));
+	int neighbour = pte_index(refill->addr) % 2 ? -1 : 1;
 
 	/* A table may have taken the place of a huge page since that was found. */
 	if (!entry || entry == READ_ONCE(*slot) ||
@@ -154,11 +158,11 @@ static enum outcome add_page(struct refill *refill, unsigned long *canon, unsign
 	if (level > PTLOCAL_PTE)
 		return MAPPED;
 
-	/* After a first touch there is nothing more to copy, as the neighbour tells. */
-	canon = PTR_ALIGN_DOWN(canon, PREFETCH * sizeof(*canon));
-	slots = PTR_ALIGN_DOWN(slot, PREFETCH * sizeof(*slot));
-	if (!refill->may_sleep || (READ_ONCE(canon[neighbour]) && !READ_ONCE(slots[neighbour])))
-		prefetch_entries(canon, slots);
+	/* A read may have mapped pages around it. After a write, the neighbour tells. */
+	if (!refill->may_sleep)
+		prefetch_entries(canon, slot, MISS_RUN);
+	else if (!refill->write || (READ_ONCE(canon[neighbour]) && !READ_ONCE(slot[neighbour])))
+		prefetch_entries(canon, slot, FAULT_RUN);
 	return MAPPED;
 }
 

@@ -18,11 +18,13 @@ DEFINE_PER_CPU(bool, ptlocal_resume_pending);
 static pgd_t *loaded_root(struct ptlocal *state)
 {
 	struct ptlocal_replica *replica = state->loaded[smp_processor_id()];
-	struct ptlocal_tree *tree = ptlocal_walked_tree(state, smp_processor_id());
-	unsigned long *root = likely(replica) ? READ_ONCE(replica->root) : NULL;
+	struct ptlocal_tracker *tracker = READ_ONCE(state->tracker);
+	unsigned long *root = NULL;
 
-	if (tree)
-		return (pgd_t *)tree->walked;
+	if (unlikely(tracker))
+		root = READ_ONCE(tracker->trees[smp_processor_id()].walked);
+	if (!root && likely(replica))
+		root = READ_ONCE(replica->root);
 	return likely(root) ? (pgd_t *)root : state->mm->pgd;
 }
 
@@ -140,7 +142,7 @@ void __ptlocal_follow_route(struct mm_struct *mm, struct task_struct *tsk)
 
 	local_irq_save(flags);
 	state = READ_ONCE(mm->ptlocal);
-	if (state && !arrives_without_replicas(state, tsk))
+	if (state && !ptlocal_usual_replica(state) && !arrives_without_replicas(state, tsk))
 		follow_route(state);
 	local_irq_restore(flags);
 }

@@ -80,7 +80,8 @@ static const struct cpumask *narrow_to(struct ptlocal_tracker *tracker, const st
 {
 	struct cpumask *narrowed = this_cpu_ptr(&shootdown_cpus);
 
-	cpumask_andnot(narrowed, cpus, tracker->walkers);
+	cpumask_andnot(narrowed, cpus,
+		       ptlocal_omits(PTLOCAL_OMIT_TREELESS) ? cpus : tracker->walkers);
 	cpumask_or(narrowed, narrowed, users);
 	cpumask_and(narrowed, narrowed, mm_cpumask(tracker->state->mm));
 	return narrowed;
@@ -103,10 +104,10 @@ static unsigned int count_busy(const struct cpumask *cpus, unsigned int most)
 	return count;
 }
 
-static const struct cpumask *narrow_in_storm(struct ptlocal_tracker *tracker,
-					     const struct cpumask *cpus,
-					     struct flush_tlb_info *info, unsigned long start,
-					     unsigned long end)
+static noinline const struct cpumask *narrow_in_storm(struct ptlocal_tracker *tracker,
+						      const struct cpumask *cpus,
+						      struct flush_tlb_info *info,
+						      unsigned long start, unsigned long end)
 {
 	struct ptlocal_eviction eviction = {
 		.start = start,
@@ -172,7 +173,7 @@ const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsi
 	else if (cpumask_any_but(mm_cpumask(info->mm), info->initiating_cpu) >= nr_cpu_ids)
 		return cpus;
 	else if (READ_ONCE(state->storm.possible) && may_filter(state, start, end) &&
-		 count_busy(cpus, 1))
+		 (READ_ONCE(state->storm.flushes) < 0 || count_busy(cpus, 1)))
 		ptlocal_note_flush(state, start);
 	if (READ_ONCE(state->nr_replicas) || READ_ONCE(state->storm.possible))
 		count(state, start, end, cpus);

@@ -24,8 +24,9 @@
 /* For each CPU with a tree. */
 #define CREDIT_MAX	(1024 * PTLOCAL_PRICE_IPI)
 
-#define RESPITE_MIN	16384U
-#define RESPITE_MAX	SZ_1M
+/* A storm that does not pay loses about as much as a thousand flushes cost. */
+#define RESPITE_MIN	SZ_128K
+#define RESPITE_MAX	SZ_2M
 
 /* The flusher does it on its way to user mode if that needs no waiting, and else the worker. */
 static void ask_for_review(struct ptlocal *state)

@@ -45,20 +45,15 @@ static __always_inline unsigned long sync_pages(struct ptdesc *copy, unsigned lo
 						unsigned long keep)
 {
 	unsigned long derived = arch_ptlocal_derive(READ_ONCE(*entry)), seen = 0;
-	unsigned long new = derived;
 
-	if (!derived) {
+	if (!derived)
 		keep = 0;
-		/* mprotect clears an entry before it writes the next, which this copy must get. */
-		if (IS_ENABLED(CONFIG_ARM64))
-			new = ARCH_PTLOCAL_TOMBSTONE;
-	}
 	do {
 		unsigned long *slot = slot_for(copy, entry), old = READ_ONCE(*slot);
 
 		seen |= old;
 		if (old || (derived && takes_new_entries(copy)))
-			ptlocal_set(slot, PTLOCAL_PTE, new | (old & keep));
+			ptlocal_set(slot, PTLOCAL_PTE, derived | (old & keep));
 	} while ((copy = copy->ptlocal_next));
 	return seen & ARCH_PTLOCAL_ACCESSED;
 }

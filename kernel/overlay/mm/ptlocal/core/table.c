@@ -234,17 +234,10 @@ void ptlocal_chain_del(unsigned long *canon, struct ptdesc *copy)
 /* The canonical table of @level that maps @addr, or NULL. The caller keeps it in place. */
 unsigned long *ptlocal_find_table(struct mm_struct *mm, unsigned long addr, int level)
 {
-	unsigned long *table = (unsigned long *)mm->pgd;
-	int at;
+	int found;
+	unsigned long *entry = ptlocal_find_entry(mm->pgd, addr, level, &found);
 
-	for (at = arch_ptlocal_top_level(); at > level; at--) {
-		unsigned long entry = READ_ONCE(table[ptlocal_index(addr, at)]);
-
-		if (!arch_ptlocal_is_table(entry))
-			return NULL;
-		table = arch_ptlocal_table(entry);
-	}
-	return table;
+	return found == level ? entry - ptlocal_index(addr, level) : NULL;
 }
 
 /* Whether private tables have anything, a tombstone too, from @addr to @last. Under RCU. */

@@ -227,6 +227,9 @@ void ptlocal_refill_ahead(struct ptlocal *state, unsigned long addr);
 
 /* evict.c */
 
+/* From whose trees this CPU has evicted for the flush that it is making, or NULL. */
+DECLARE_PER_CPU(struct ptlocal_tracker *, ptlocal_evicting);
+
 /**
  * struct ptlocal_eviction - a flush, as the trees see it
  * @start: its first address

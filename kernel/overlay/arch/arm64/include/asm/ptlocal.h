@@ -120,7 +120,10 @@ static inline bool arch_ptlocal_prefers_link(unsigned long entry)
 /* Whether the entry must be invalid, and flushed, between these two values. */
 static inline bool arch_ptlocal_needs_break(unsigned long old, unsigned long new)
 {
-	return !pgattr_change_is_safe(old, new);
+	/* That function is for the kernel's mappings, which lack these permissions. */
+	const unsigned long permissions = PTE_USER | PTE_UXN | PTE_GP | PTE_PO_IDX_MASK;
+
+	return !pgattr_change_is_safe(old & ~permissions, new & ~permissions);
 }
 
 static inline void arch_ptlocal_store(unsigned long *slot, int level, unsigned long entry)

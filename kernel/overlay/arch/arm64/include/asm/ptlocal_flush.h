@@ -24,4 +24,16 @@ static __always_inline bool ptlocal_flush(struct mm_struct *mm, unsigned long st
 	return ptlocal_in_use(mm) && __ptlocal_flush(mm, start, end, stride, last_level);
 }
 
+/**
+ * ptlocal_flush_page() - the same for one page
+ * @mm: the address space
+ * @addr: an address in the page
+ *
+ * Return: as ptlocal_flush().
+ */
+static __always_inline bool ptlocal_flush_page(struct mm_struct *mm, unsigned long addr)
+{
+	return ptlocal_flush(mm, addr, (addr & PAGE_MASK) + PAGE_SIZE, PAGE_SIZE, true);
+}
+
 #endif /* __ASM_PTLOCAL_FLUSH_H */

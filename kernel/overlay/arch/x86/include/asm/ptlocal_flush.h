@@ -15,6 +15,8 @@ struct ptlocal_choice {
 
 struct flush_tlb_info;
 
+DECLARE_PER_CPU(struct ptlocal_tracker *, ptlocal_evicting);
+
 struct ptlocal_choice __ptlocal_choose(struct ptlocal *state, struct task_struct *tsk);
 u64 __ptlocal_tlb_gen(struct mm_struct *mm);
 
@@ -83,7 +85,8 @@ static inline const struct cpumask *ptlocal_shootdown_cpus(struct flush_tlb_info
  */
 static inline void ptlocal_shootdown_done(const struct flush_tlb_info *info)
 {
-	if (ptlocal_has_roots(info->mm))
+	if (ptlocal_has_roots(info->mm) &&
+	    (IS_ENABLED(CONFIG_PTLOCAL_DEBUG) || this_cpu_read(ptlocal_evicting)))
 		__ptlocal_shootdown_done(info);
 }
 
@@ -100,6 +103,21 @@ ptlocal_flush_info(const struct flush_tlb_info *info, struct flush_tlb_info *own
 	if (!ptlocal_in_use(info->mm) || !ptlocal_has_roots(info->mm))
 		return info;
 	return __ptlocal_flush_info(info, own);
+}
+
+/**
+ * ptlocal_flush_gen() - as ptlocal_tlb_gen(), unless ptlocal_flush_info() has just read it
+ * @mm: the loaded address space
+ * @info: what that function has returned
+ * @own: what it was given
+ *
+ * Return: the generation that a full flush brings this CPU to.
+ */
+static __always_inline u64 ptlocal_flush_gen(struct mm_struct *mm,
+					     const struct flush_tlb_info *info,
+					     const struct flush_tlb_info *own)
+{
+	return IS_ENABLED(CONFIG_PTLOCAL) && info == own ? own->new_tlb_gen : ptlocal_tlb_gen(mm);
 }
 #endif
 

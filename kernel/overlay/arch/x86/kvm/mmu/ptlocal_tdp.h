@@ -250,25 +250,14 @@ static void copy_neighbours(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault,
 					    end - first));
 }
 
-/**
- * kvm_ptlocal_map() - map a page in the heir, the primary and the vCPU's tree
- * @vcpu: the vCPU that faulted
- * @fault: the fault, which is not stale
- *
- * The vCPU's tree comes last, so that the guest faults again if another was missed.
- *
- * Context: Under mmu_lock for reading.
- * Return: as kvm_tdp_mmu_map().
- */
-int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault)
+/* The vCPU's tree comes last, so that the guest faults again if another was missed. */
+static noinline int map_in_each(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault)
 {
 	unsigned int own = vcpu->arch.mmu->root_role.ptlocal_tree;
 	struct kvm_ptlocal *state = &vcpu->kvm->ptlocal;
 	struct tdp_iter iter;
 	int ret, added = 1;
 
-	if (likely(state->live == BIT(own)) || !fault->slot)
-		return kvm_tdp_mmu_map(vcpu, fault);
 	/* The vCPU made this root just after the tree was dropped, and is about to leave it. */
 	if (!(state->live & BIT(own)))
 		return RET_PF_RETRY;
@@ -286,6 +275,23 @@ int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault)
 	if (!added)
 		copy_neighbours(vcpu, fault, &iter);
 	return ret;
+}
+
+/**
+ * kvm_ptlocal_map() - map a page in the heir, the primary and the vCPU's tree
+ * @vcpu: the vCPU that faulted
+ * @fault: the fault, which is not stale
+ *
+ * Context: Under mmu_lock for reading.
+ * Return: as kvm_tdp_mmu_map().
+ */
+int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault)
+{
+	unsigned int own = vcpu->arch.mmu->root_role.ptlocal_tree;
+
+	if (likely(vcpu->kvm->ptlocal.live == BIT(own)) || !fault->slot)
+		return kvm_tdp_mmu_map(vcpu, fault);
+	return map_in_each(vcpu, fault);
 }
 
 /* The primary's leaf table for @gfn, or NULL. */
@@ -341,14 +347,21 @@ static int remove_entry(struct kvm *kvm, struct tdp_iter *iter)
 	return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
 }
 
+/* One pass over a root, for the entries of one level. */
+struct zap_pass {
+	int level;
+	gfn_t next;
+	gfn_t end;
+	gfn_t used_end;		/* no entry that it has met begins here or later */
+};
+
 /*
- * Removes about a table's worth of @root's entries at @level, from *@gfn on. Returns false
- * at the end. A memslot's deletion passes over a table that has been unlinked here, so
- * SRCU makes it wait until that table's pages are no longer touched.
+ * Removes about a table's worth of @root's entries, and returns false at the end of the
+ * pass. A memslot's deletion passes over a table that has been unlinked here, so SRCU
+ * makes it wait until that table's pages are no longer touched.
  */
-static bool zap_some(struct kvm *kvm, struct kvm_mmu_page *root, int level, gfn_t *gfn)
+static bool zap_some(struct kvm *kvm, struct kvm_mmu_page *root, struct zap_pass *pass)
 {
-	gfn_t end = tdp_mmu_max_gfn_exclusive();
 	int budget = SPTE_ENT_PER_PAGE;
 	int index = srcu_read_lock(&kvm->srcu);
 	struct tdp_iter iter;
@@ -356,13 +369,15 @@ static bool zap_some(struct kvm *kvm, struct kvm_mmu_page *root, int level, gfn_
 
 	read_lock(&kvm->mmu_lock);
 	rcu_read_lock();
-	for_each_tdp_pte_min_level(iter, root, level, *gfn, end) {
+	for_each_tdp_pte_min_level(iter, root, pass->level, pass->next, pass->end) {
 		if (budget-- <= 0) {
-			*gfn = iter.gfn;
+			pass->next = iter.gfn;
 			more = true;
 			break;
 		}
-		while (iter.level == level && is_shadow_present_pte(iter.old_spte)) {
+		if (is_shadow_present_pte(iter.old_spte))
+			pass->used_end = max(pass->used_end, iter.gfn + 1);
+		while (iter.level == pass->level && is_shadow_present_pte(iter.old_spte)) {
 			budget -= is_large_pte(iter.old_spte) ? 1 : SPTE_ENT_PER_PAGE;
 			if (!remove_entry(kvm, &iter))
 				break;
@@ -372,6 +387,21 @@ static bool zap_some(struct kvm *kvm, struct kvm_mmu_page *root, int level, gfn_
 	read_unlock(&kvm->mmu_lock);
 	srcu_read_unlock(&kvm->srcu, index);
 	return more;
+}
+
+/* The last pass covers everything, as a fault may have been under way during the first. */
+static void zap_root(struct kvm *kvm, struct kvm_mmu_page *root)
+{
+	struct zap_pass pass = { };
+
+	for (pass.level = PG_LEVEL_2M; pass.level <= root->role.level; pass.level++) {
+		bool is_whole = pass.level == PG_LEVEL_2M || pass.level == root->role.level;
+
+		pass.next = 0;
+		pass.end = is_whole ? tdp_mmu_max_gfn_exclusive() : pass.used_end;
+		while (zap_some(kvm, root, &pass))
+			cond_resched();
+	}
 }
 
 /* A reference to a root that waits to be zapped, or NULL. */
@@ -396,14 +426,9 @@ static struct kvm_mmu_page *get_dropped_root(struct kvm *kvm)
 void kvm_arch_ptlocal_free_dropped(struct kvm *kvm)
 {
 	struct kvm_mmu_page *root;
-	int level;
-	gfn_t gfn;
 
 	while ((root = get_dropped_root(kvm))) {
-		for (level = PG_LEVEL_2M; level <= root->role.level; level++) {
-			for (gfn = 0; zap_some(kvm, root, level, &gfn);)
-				cond_resched();
-		}
+		zap_root(kvm, root);
 
 		write_lock(&kvm->mmu_lock);
 		if (root->tdp_mmu_scheduled_root_to_zap) {

@@ -148,13 +148,25 @@ static long write_by_user(void *page)
 	return probe_write(page, 7);
 }
 
-enum { AFTER_MISS, BY_KERNEL, AFTER_AGEING };
+/* An isolated CPU gets no tree. */
+static int isolated_cpu(void)
+{
+	const char *isolated = read_file("/sys/devices/system/cpu/isolated");
+
+	if (*isolated < '0')
+		skip("needs a CPU in isolcpus=");
+	return atoi(isolated);
+}
+
+enum { AFTER_MISS, BY_KERNEL, AFTER_AGEING, ISOLATED };
 
 static void user_loses_page(void)
 {
 	long (*use)(void *) = this_case->arg == BY_KERNEL ? write_by_kernel : write_by_user;
 
 	hold_storm();
+	if (this_case->arg == ISOLATED)
+		worker = worker_start_on_cpu(isolated_cpu());
 	/* Linux may happen to flush the worker for another reason. */
 	for (int i = 0; i < 10; i++) {
 		must(mprotect(subject, CHUNK, PROT_RW));
@@ -173,6 +185,7 @@ static void user_loses_page(void)
 STORM_VARIANT(user_is_flushed, user_loses_page, .arg = AFTER_MISS, .omits = "eviction used");
 STORM_VARIANT(kernel_user_is_flushed, user_loses_page, .arg = BY_KERNEL, .omits = "used");
 STORM_VARIANT(aged_user_is_flushed, user_loses_page, .arg = AFTER_AGEING, .omits = "trace");
+STORM_VARIANT(isolated_user_is_flushed, user_loses_page, .arg = ISOLATED, .omits = "treeless");
 
 /* One miss brings the worker a run of entries. It then uses some without a fault. */
 STORM(only_used_entries_count, .omits = "used")
@@ -198,6 +211,27 @@ STORM(only_used_entries_count, .omits = "used")
 		if (worker_read(worker, page, &value) || value)
 			symptom("another CPU still read an old page");
 	}
+}
+
+/* Linux maps a file's pages around the one that is read, and the tree must get them too. */
+STORM(pages_around_a_fault_need_no_miss)
+{
+	int fd = must(memfd_create("pages", 0));
+	unsigned long value;
+	long before;
+	char *start;
+
+	hold_storm();
+	must(fallocate(fd, 0, 0, CHUNK));
+	stamp((void *)must(mmap(NULL, CHUNK, PROT_RW, MAP_SHARED, fd, 0)), CHUNK, 8);
+	/* At an odd page, whose neighbour is not mapped. */
+	start = subject + PAGE_BYTES;
+	must(mmap(start, CHUNK, PROT_READ, MAP_SHARED | MAP_FIXED, fd, 0));
+	worker_read(worker, start, &value);
+	before = counter(0, "refills");
+	for (char *page = start; page < start + CHUNK; page += PAGE_BYTES)
+		expect(!worker_read(worker, page, &value), "a read has failed");
+	expect_that(counter(0, "refills"), ==, before);
 }
 
 STORM(link_goes_with_its_table, .omits = "links")
