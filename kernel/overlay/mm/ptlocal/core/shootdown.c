@@ -39,6 +39,17 @@ static bool runs_elsewhere(struct ptlocal_replica *replica)
 	return false;
 }
 
+static const struct cpumask *concern_all(struct ptlocal *state, u64 mm_gen)
+{
+	struct ptlocal_replica *replica;
+
+	for_each_replica(replica, state) {
+		if (READ_ONCE(replica->root))
+			ptlocal_advance(&replica->gen, mm_gen);
+	}
+	return mm_cpumask(state->mm);
+}
+
 /*
  * Advances the generation of each replica that the flush concerns, and returns
  * the CPUs that must hear of it now. @mm_gen is its generation in the mm, or 0
@@ -48,24 +59,25 @@ static const struct cpumask *narrow(struct ptlocal *state, unsigned long start, 
 				    u64 mm_gen)
 {
 	struct cpumask *cpus = this_cpu_ptr(&shootdown_cpus);
-	bool filter = may_filter(state, start, end), narrows = false;
 	struct ptlocal_replica *replica;
+	bool narrows = false;
 
+	if (!may_filter(state, start, end) && !ptlocal_omits(PTLOCAL_OMIT_IPI))
+		return concern_all(state, mm_gen);
 	for_each_replica(replica, state) {
 		unsigned long *root = READ_ONCE(replica->root);
 
 		if (!root)
 			continue;
-		if ((filter && !ptlocal_root_has_entries(root, start, end - 1)) ||
-		    (ptlocal_omits(PTLOCAL_OMIT_IPI) &&
-		     replica != state->loaded[smp_processor_id()])) {
+		if (ptlocal_omits(PTLOCAL_OMIT_IPI) ? replica != state->loaded[smp_processor_id()] :
+		    !ptlocal_root_has_entries(root, start, end - 1)) {
 			/* At first, those that are left out. */
 			cpumask_or(cpus, narrows ? cpus : cpu_none_mask, replica->cpus);
 			narrows = true;
 			continue;
 		}
 		ptlocal_advance(&replica->gen, mm_gen);
-		if (filter && mm_gen && !ptlocal_active_tracker(state) && runs_elsewhere(replica))
+		if (mm_gen && !ptlocal_active_tracker(state) && runs_elsewhere(replica))
 			ptlocal_charge_shootdown(replica, root, start, end - 1);
 	}
 	if (!narrows)

@@ -55,7 +55,7 @@ void ptlocal_ask_for_region(struct ptlocal *state, unsigned long addr)
 void ptlocal_note_flush(struct ptlocal *state, unsigned long addr)
 {
 	struct ptlocal_storm *storm = &state->storm;
-	int flushes = READ_ONCE(storm->flushes);
+	int seen = READ_ONCE(storm->flushes), flushes = seen;
 
 	if (flushes >= 0 && time_after(jiffies, READ_ONCE(storm->since) + BEGIN_PERIOD)) {
 		WRITE_ONCE(storm->since, jiffies);
@@ -65,7 +65,8 @@ void ptlocal_note_flush(struct ptlocal *state, unsigned long addr)
 		ptlocal_ask_for_region(state, addr);
 		flushes = 0;
 	}
-	WRITE_ONCE(storm->flushes, flushes);
+	/* A plain store could undo a respite. */
+	cmpxchg_relaxed(&storm->flushes, seen, flushes);
 }
 
 /* For tests, after each page fault. */

@@ -35,7 +35,7 @@ enum ptlocal_price {
 	PTLOCAL_PRICE_ENTRY = 1,	/* added after a fault that Linux has anyway */
 	PTLOCAL_PRICE_VISIT = 4,	/* of a tree under its lock, by a flush */
 	PTLOCAL_PRICE_LISTENER = 16,	/* each CPU that a broadcast would hold up */
-	PTLOCAL_PRICE_MISS = 24,
+	PTLOCAL_PRICE_MISS = 32,
 	PTLOCAL_PRICE_IPI = 64,
 	PTLOCAL_PRICE_FULL_FLUSH = 64,
 	PTLOCAL_PRICE_TABLE = 128,

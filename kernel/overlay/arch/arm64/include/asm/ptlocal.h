@@ -123,7 +123,8 @@ static inline bool arch_ptlocal_needs_break(unsigned long old, unsigned long new
 	/* That function is for the kernel's mappings, which lack these permissions. */
 	const unsigned long permissions = PTE_USER | PTE_UXN | PTE_GP | PTE_PO_IDX_MASK;
 
-	return !pgattr_change_is_safe(old & ~permissions, new & ~permissions);
+	return !pgattr_change_is_safe(old & ~permissions, new & ~permissions) ||
+	       ((~old & new & PTE_UXN) && alternative_has_cap_unlikely(ARM64_WORKAROUND_2645198));
 }
 
 static inline void arch_ptlocal_store(unsigned long *slot, int level, unsigned long entry)
