@@ -39,7 +39,7 @@ static __always_inline struct ptlocal *ptlocal_to_switch_to(const struct mm_stru
 /* The flag is set again whenever a task that needs it comes to a CPU. */
 static __always_inline bool ptlocal_has_resume_work(void)
 {
-	return static_branch_unlikely(&ptlocal_key) && this_cpu_read(ptlocal_resume_pending);
+	return static_branch_unlikely(&ptlocal_key) && raw_cpu_read(ptlocal_resume_pending);
 }
 #else
 static inline bool ptlocal_has_roots(const struct mm_struct *mm) { return false; }
@@ -82,7 +82,7 @@ static __always_inline void ptlocal_follow_route(struct mm_struct *mm, struct ta
  */
 static __always_inline void ptlocal_note_switch(struct mm_struct *mm, struct task_struct *tsk)
 {
-	if (ptlocal_to_switch_to(mm) && ptlocal_has_resume_work())
+	if (ptlocal_has_resume_work() && ptlocal_to_switch_to(mm))
 		ptlocal_call_on_resume(tsk);
 }
 

@@ -137,8 +137,13 @@ void arch_ptlocal_load(struct mm_struct *mm, pgd_t *root)
 }
 
 /* Interrupts stay off from here until the root is in place, so that no IPI misses it. */
-static pgd_t *pick_root(struct mm_struct *mm)
+static __always_inline pgd_t *pick_root(struct mm_struct *mm)
 {
+	struct ptlocal *state = READ_ONCE(mm->ptlocal);
+	struct ptlocal_replica *replica = state ? ptlocal_usual_replica(state) : NULL;
+
+	if (likely(replica))
+		return (pgd_t *)replica->root;
 	if (ptlocal_pick_root(mm, NULL))
 		flush_own_asid(mm);
 	return __ptlocal_root(mm);
@@ -147,7 +152,8 @@ static pgd_t *pick_root(struct mm_struct *mm)
 void __ptlocal_switch_ttbr0(struct mm_struct *mm)
 {
 	guard(irqsave)();
-	cpu_do_switch_mm(virt_to_phys(pick_root(mm)), mm);
+	/* A process's roots are all in the linear map. */
+	cpu_do_switch_mm(__lm_to_phys((unsigned long)pick_root(mm)), mm);
 }
 
 void __ptlocal_save_ttbr0(struct task_struct *tsk, struct mm_struct *mm)

@@ -188,7 +188,7 @@ bool ptlocal_rollover_requested(void);
  */
 static inline bool ptlocal_forbids_cnp(struct mm_struct *mm)
 {
-	return ptlocal_in_use(mm) && __ptlocal_forbids_cnp();
+	return ptlocal_in_use(mm) && (!IS_ENABLED(CONFIG_PTLOCAL_DEBUG) || __ptlocal_forbids_cnp());
 }
 
 /**
