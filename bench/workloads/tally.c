@@ -30,7 +30,9 @@ static void report(const char *when)
 	printf("%s_full_flushes %ld\n", when, count_full_flushes());
 	/* A miss in a CPU's own tree is an exception too, which Linux does not count. */
 	printf("%s_faults %ld\n", when, system_count("pgfault") + system_count("ptlocal_refills"));
-	printf("%s_fills %ld\n%s_", when, system_count("ptlocal_fills"), when);
+	printf("%s_fills %ld\n", when, system_count("ptlocal_fills"));
+	printf("%s_refills %ld\n", when, system_count("ptlocal_refills"));
+	printf("%s_hinting_faults %ld\n%s_", when, system_count("numa_hint_faults"), when);
 	ask_lab("instructions");
 	fflush(stdout);
 }

@@ -81,3 +81,16 @@ fn a_miss_an_empty_run_and_a_faulty_file_each_fail_with_their_cause() {
         assert!(!passed && said.contains(cause), "{said}");
     }
 }
+
+#[test]
+fn counted_machines_are_booted_once_for_each_round_even_if_they_fail() {
+    let counted = TABLE.replace("relative", "flags = '--icount'\nrelative");
+    let (passed, page, said) = bench(&counted, "105");
+    assert!(passed && page.contains("105 (1.050×)"), "{said}");
+    assert_eq!(said.matches("==> a").count(), 4, "{said}");
+
+    let twice = format!("{counted}\n{}", &counted[counted.find("[[").unwrap()..]);
+    let (passed, _, said) = bench(&twice, "x; exit 1");
+    assert!(!passed && said.contains("the run failed"), "{said}");
+    assert_eq!(said.matches("==> a").count(), 4, "{said}");
+}

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-y := init.o
-obj-y += $(addprefix core/,count.o detach.o domain.o everyone.o evict.o expiry.o fallback.o \
-	   fill.o gather.o one_node.o pass.o populate.o process.o prune.o reclaim.o refill.o \
-	   replica.o root.o scan.o settings.o shortage.o storm.o sync.o table.o tree.o)
+obj-y += $(addprefix core/,count.o detach.o dirty.o domain.o everyone.o evict.o expiry.o \
+	   fallback.o fill.o gather.o one_node.o pass.o populate.o process.o prune.o reclaim.o \
+	   refill.o replica.o root.o scan.o settings.o shortage.o storm.o sync.o table.o tree.o)
 obj-$(CONFIG_MEMCG) += core/cgroup.o interface/cgroup.o
 obj-$(CONFIG_X86) += core/shootdown.o
 obj-$(CONFIG_PTLOCAL_DEBUG) += core/check.o core/check_trees.o core/debug.o \

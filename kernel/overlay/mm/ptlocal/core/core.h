@@ -395,6 +395,10 @@ static inline void ptlocal_advance(struct ptlocal_generation *gen, u64 mm_gen)
 	WRITE_ONCE(gen->last_flush, ptlocal_flush_id(count, mm_gen));
 }
 
+/* dirty.c */
+
+void ptlocal_dirty_ahead(struct vm_area_struct *vma, unsigned long *table, unsigned long addr);
+
 /* fill.c */
 
 bool ptlocal_wants_copy(struct ptlocal_replica *replica, unsigned long *leaf_table);

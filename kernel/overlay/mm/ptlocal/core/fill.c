@@ -97,6 +97,8 @@ static void copy_leaf_entries(struct fill *fill, unsigned long *canon, unsigned 
 	unsigned int missed = pte_index(fill->addr), entries = 0, i, last;
 
 	touch(fill, canon + missed);
+	if (unlikely(fill->vma->vm_flags & VM_SHARED) && is_miss(fill))
+		ptlocal_dirty_ahead(fill->vma, canon, fill->addr);
 	if (unlikely(is_locked(fill)))
 		virt_to_ptdesc(copy)->ptlocal_tag |= PTLOCAL_TAG_LOCKED;
 

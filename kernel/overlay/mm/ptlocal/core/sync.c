@@ -17,14 +17,15 @@ struct static_key_false ptlocal_key = STATIC_KEY_FALSE_INIT;
 EXPORT_SYMBOL(ptlocal_key);
 
 /*
- * An entry that a copy lacks is written through in eager mode, and for locked
- * memory. Otherwise only this CPU's copy gets it, which would miss on it next.
+ * An entry that a copy lacks is written through, unless the process wants its copies
+ * filled in smaller parts. Then only this CPU's copy gets it, which would miss on it next.
  */
 static bool takes_new_entries(struct ptdesc *copy)
 {
 	struct ptlocal_replica *replica = ptlocal_replica_of(copy);
 
-	return READ_ONCE(replica->state->mode) == PTLOCAL_EAGER || ptlocal_maps_locked(copy) ||
+	return READ_ONCE(replica->state->prefetch) == PTLOCAL_PREFETCH_MAX ||
+	       READ_ONCE(replica->state->mode) == PTLOCAL_EAGER || ptlocal_maps_locked(copy) ||
 	       replica == ptlocal_route(replica->state, raw_smp_processor_id());
 }
 

@@ -53,6 +53,38 @@ CASE(locked_memory_takes_no_fault)
 	expect_no_fault(worker, shared, "shared, and never written");
 }
 
+/* Each node has used the leaf table before the pages come. */
+CASE(new_pages_fault_only_once, .modes = MODES_ALL & ~MODE_LAZY0)
+{
+	struct worker *worker = worker_start(remote_node());
+	char *memory = region_anon(PMD_BYTES);
+
+	hold_pages_still();
+	stamp(memory, PAGE_BYTES, 1);
+	worker_stamp(worker, memory, PAGE_BYTES, 2);
+	for (int page = 1; page < 8; page++) {
+		stamp(memory + PAGES(page), PAGE_BYTES, 1);
+		expect_that(worker_stamp(worker, memory + PAGES(page), PAGE_BYTES, 2), ==, 0);
+	}
+}
+
+/* As a database's backend reads a buffer that another has written, and then changes it. */
+CASE(shared_memory_that_was_read_is_written_without_a_fault)
+{
+	struct worker *worker = worker_start(remote_node());
+	const size_t size = PAGES(64);
+	int fd = memfd_of_size(size);
+	char *view;
+
+	hold_pages_still();
+	stamp(region_file(size, MAP_SHARED, fd), size, 1);
+	view = region_file(size, MAP_SHARED, fd);
+	stamp(view, PAGE_BYTES, 1);
+	worker_stamp(worker, region_anon(PAGE_BYTES), PAGE_BYTES, 1);
+	worker_expect_stamp(worker, view, size, 1);
+	expect_that(worker_stamp(worker, view, size, 2), ==, 0);
+}
+
 /* Its upper tables alone take more than the job's own, on each node. */
 static void use_sparse_heap(void *cgroup)
 {
