@@ -14,17 +14,17 @@ demo_needs := demo-packages tool-$(HOST_ARCH) tool-$(ARCH) workloads guest-root 
 demo: $(demo_needs) ## Compare four emulated nodes with ptlocal off and on [ARCH=]
 	@build/$(HOST_ARCH)/ptlocal-demo --arch $(ARCH)
 
-bench: $(demo_needs) selftests kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure the tables of docs/results*.md, but for the ledger [ARCH=]
+bench: $(demo_needs) selftests kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure the tables of docs/results/, but for the ledger [ARCH=]
 	@$(BENCH) $(filter-out ledger,$(basename $(notdir $(wildcard bench/*.toml))))
 
 ROUNDS ?= 2
-bench-ledger: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure docs/results-ledger.md [ROUNDS= ONLY=]
+bench-ledger: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-databases packages-ledger ## Measure docs/results/ledger.md [ROUNDS= ONLY=]
 	@$(BENCH) ledger --rounds $(ROUNDS) $(ONLY:%=--only %)
 
-bench-vms: $(demo_needs) selftests kernel-$(ARCH)-stock ## Only those of docs/results-vms.md [ARCH=]
+bench-vms: $(demo_needs) selftests kernel-$(ARCH)-stock ## Only those of docs/results/vms.md [ARCH=]
 	@$(BENCH) vms reserve
 
-bench-programs: $(demo_needs) kernel-$(ARCH)-stock packages-programs ## Only those of docs/results-programs.md [ONLY=]
+bench-programs: $(demo_needs) kernel-$(ARCH)-stock packages-programs ## Only those of docs/results/programs.md [ONLY=]
 	@$(if $(CROSS)$(filter arm64,$(ARCH)),echo "skipped: it measures x86_64 on x86_64",$(BENCH) programs $(ONLY:%=--only %))
 
 bench-daemon: tool-$(HOST_ARCH) build/$(HOST_ARCH)/workloads/crowd build/$(HOST_ARCH)/workloads/watched ## Only the daemon's cost

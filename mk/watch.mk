@@ -10,5 +10,5 @@ $(TEAM_WORKLOADS) $(addprefix build/$(ARCH)/workloads/,needless tally): \
 workloads: build/$(ARCH)/workloads/needless build/$(HOST_ARCH)/lab-watch.so
 
 .PHONY: bench-shootdowns
-bench-shootdowns: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-ledger ## Only those of docs/results-shootdowns.md [ARCH= ONLY=]
+bench-shootdowns: $(demo_needs) kernel-$(ARCH)-stock packages-programs packages-ledger ## Only those of docs/results/shootdowns.md [ARCH= ONLY=]
 	@$(BENCH) shootdowns shootdowns-ledger $(ONLY:%=--only %)

@@ -16,7 +16,7 @@ const IPI_NS: f64 = 2000.0;
 /// The share of the IPIs that the filter is taken to save.
 const FILTERED_SHARE: f64 = 0.5;
 /// What keeping replicas in step adds to a program's instructions, by the steadiest rows of
-/// docs/results-ledger.md.
+/// docs/results/ledger.md.
 const UPKEEP: f64 = 0.005;
 /// A fault that fills a replica takes about 10,000 instructions.
 const FILL_NS: f64 = 3000.0;

@@ -39,7 +39,7 @@ pub struct Args {
 pub struct DemoArgs {
     #[command(flatten)]
     args: Args,
-    /// Measure everything in docs/results.md, against the unpatched kernel
+    /// Measure everything in docs/results/overview.md, against the unpatched kernel
     #[arg(long)]
     all: bool,
 }

@@ -20,7 +20,7 @@ use crate::experiments::section::Section;
 use crate::lab::Lab;
 
 const ACCESSES: u64 = 1_000_000;
-const PAGE: &str = "docs/results-experiments.md";
+const PAGE: &str = "docs/results/experiments.md";
 
 type Experiment = fn(&Bench) -> Result<Section>;
 
