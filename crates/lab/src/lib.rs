@@ -1,5 +1,5 @@
 //! Boots a kernel in QEMU or Bochs, runs a command of the host in it, and reads its
-//! page tables from outside. docs/lab.md is the manual.
+//! page tables from outside. docs/internals/lab.md is the manual.
 //!
 //! Both ends are here: [`Lab::run`] is the host's, and [`guest`] is the init
 //! process that it talks to.

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::machine::{Answer, Machine};
 
 const FILE: &str = "etc/ptlocal/daemon.toml";
-const MANUAL: &str = include_str!("../../../../docs/daemon.md");
+const MANUAL: &str = include_str!("../../../../docs/reference/daemon.md");
 
 fn check(text: impl AsRef<[u8]>, flags: &[&str]) -> Answer {
     let machine = Machine::with_gaps();

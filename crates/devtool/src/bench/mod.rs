@@ -176,7 +176,7 @@ pub fn demo(DemoArgs { mut args, all }: DemoArgs) -> Result<bool> {
              Next, run a program of your own in the lab, or ask whether this machine would gain:\n  \
              build/{host}/ptlocal lab --arch {arch} -- build/{arch}/ptlocal run --replicate lazy -- cat /proc/self/ptlocal_stat\n  \
              sudo build/{host}/ptlocal doctor\n\
-             `make bench` measures the rest against unpatched Linux, and docs/install.md puts ptlocal on a server."
+             `make bench` measures the rest against unpatched Linux, and docs/guide/install.md puts ptlocal on a server."
         );
     }
     Ok(passed)

@@ -1,4 +1,4 @@
-//! The files of `bench/`. docs/building.md describes their keys.
+//! The files of `bench/`. docs/internals/building.md describes their keys.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A QEMU plugin that judges TLB shootdowns, as docs/lab.md describes. Until the
+ * A QEMU plugin that judges TLB shootdowns, as docs/internals/lab.md describes. Until the
  * guest's first request it only looks for requests, so that booting is not slow.
  */
 #include <stdio.h>
