@@ -14,13 +14,13 @@ use crate::output::{note, printable};
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// auto (the default), wasp, auto-ptm, or off to go by the rules alone
+    /// How to decide: auto, wasp, auto-ptm or off, as explained below [default: auto]
     #[arg(long)]
     policy: Option<Policy>,
     /// Thresholds and rules, read again on SIGHUP [default: /etc/ptlocal/daemon.toml, if it exists]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Only check the configuration; with --json, print what it comes to
+    /// Only check the configuration; with --json, print it with its defaults filled in
     #[arg(long, conflicts_with_all = ["dry_run", "record", "replay", "duration"])]
     check: bool,
     /// Log decisions and change nothing; works on any kernel

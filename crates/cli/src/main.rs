@@ -5,6 +5,7 @@ mod bench;
 mod daemon;
 mod doctor;
 mod estimate;
+mod help;
 mod inspect;
 mod lab;
 mod manuals;
@@ -30,35 +31,49 @@ const WRONG_USAGE: u8 = 2;
 
 /// Page-table replication for NUMA machines
 #[derive(Parser)]
-#[command(name = "ptlocal", version)]
+#[command(name = "ptlocal", version, after_help = help::PTLOCAL)]
 enum Verb {
     /// Find out whether ptlocal can help on this machine, and what to do next
+    #[command(after_help = help::DOCTOR)]
     Doctor(doctor::Args),
     /// Estimate how much of a command's run goes into translating addresses
+    #[command(after_help = help::ESTIMATE)]
     Estimate(estimate::Args),
     /// Run a command with the given settings
+    #[command(after_help = help::RUN)]
     Run(run::Args),
     /// Change the settings of running processes, a cgroup or a unit
+    #[command(after_help = help::SET)]
     Set(set::Args),
     /// Move the page tables of a running process to a node
+    #[command(after_help = help::MIGRATE)]
     Migrate(migrate::Args),
     /// Show the system's state, and the replicated processes with their counters
+    #[command(after_help = help::STATUS)]
     Status(status::Args),
     /// Show where one process runs, and where its memory and page tables are
+    #[command(after_help = help::INSPECT)]
     Inspect(inspect::Args),
     /// Watch the busy and the replicated processes, node by node
+    #[command(after_help = help::TOP)]
     Top(top::Args),
     /// Compare the settings on a command, a running service or the built-in workloads
+    #[command(after_help = help::BENCH)]
     Bench(bench::Args),
     /// Show the NUMA nodes, and where the tables for their CPUs go
+    #[command(after_help = help::TOPOLOGY)]
     Topology(topology::Args),
     /// Measure the latency from each node's CPUs to each node's memory
+    #[command(after_help = help::PROBE)]
     Probe(probe::Args),
-    /// Decide by itself which processes to replicate or migrate
+    /// Watch all processes, and replicate or migrate the tables of those that gain
+    #[command(after_help = help::DAEMON)]
     Daemon(daemon::Args),
     /// Run a command on an emulated NUMA machine
+    #[command(after_help = help::LAB)]
     Lab(lab::Args),
     /// Model the page walks of a workload or a trace, in cycles
+    #[command(after_help = help::MODEL)]
     Model(model::Args),
     /// Write the man pages and the shell completions, for a package
     #[command(hide = true)]

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 #[derive(clap::Args)]
@@ -14,7 +14,12 @@ pub struct Args {
 }
 
 const MORE: &str = "The exit status is 0 when done, 1 on failure and 2 for wrong usage. \
-                    The manual is in /usr/share/doc/ptlocal/, starting with README.md.";
+                    The manual is in /usr/share/doc/ptlocal/docs/, starting with README.md.";
+
+fn with_more(command: Command) -> Command {
+    let own = command.get_after_help().cloned().unwrap_or_default();
+    command.after_long_help(format!("{own}\n\n{MORE}"))
+}
 
 pub fn main(args: Args) -> Result<()> {
     let folder = |name| -> Result<PathBuf> {
@@ -32,9 +37,7 @@ pub fn main(args: Args) -> Result<()> {
         clap_complete::generate(shell, &mut command.clone(), "ptlocal", &mut script);
         fs::write(folder(place)?.join(name), script)?;
     }
-    command = command
-        .after_long_help(MORE)
-        .mut_subcommands(|verb| verb.after_long_help(MORE));
+    command = with_more(command).mut_subcommands(with_more);
     clap_mangen::generate_to(command, folder("man/man1")?)?;
     Ok(())
 }

@@ -91,7 +91,7 @@ struct Input {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "What a recording brings itself")]
+#[command(next_help_heading = "Options that a recording overrides")]
 #[group(conflicts_with = "trace")]
 struct Generated {
     /// The node of each thread

@@ -16,7 +16,7 @@ fn flag(id: &'static str, name: Name) -> Arg {
     Arg::new(id)
         .value_name(name.placeholder())
         .value_parser(move |text: &str| name.parse(text))
-        .help_heading("Settings (each also takes 'default')")
+        .help_heading("Settings ('default' returns one to the system's default)")
 }
 
 impl clap::Args for Settings {
@@ -27,7 +27,7 @@ impl clap::Args for Settings {
                 .contains('_')
                 .then(|| name.key().replace('_', "-"));
             let flag = flag(name.key(), name).long(name.key());
-            flag.visible_aliases(dashed).help(name.help())
+            (flag.visible_aliases(dashed).help(name.help())).long_help(name.long_help())
         };
         let eager = flag("eager", Name::Nodes)
             .short('r')
@@ -106,7 +106,7 @@ fn why_idle(host: &Host, target: Target, request: &Request) -> Option<String> {
         let gain = match (now(Name::Replicate), now(Name::Filter)) {
             (_, Some("off")) => "and with filter=off no shootdown is saved",
             (Some("upper"), _) => return None,
-            (Some("lazy"), _) => "but a storm of shootdowns is still filtered",
+            (Some("lazy"), _) => "but frequent shootdowns are still filtered",
             _ => "and only --replicate upper or lazy filters shootdowns",
         };
         return Some(format!(

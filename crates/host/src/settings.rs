@@ -27,17 +27,18 @@ enum Role {
 
 struct Declaration {
     key: &'static str,
-    help: &'static str,
+    /// A summary, and then a line for each value.
+    help: &'static [&'static str],
     syntax: Syntax,
     role: Role,
     option: Option<&'static str>,
 }
 
 macro_rules! settings {
-    ($(#[doc = $help:literal] $name:ident($key:literal, $syntax:expr, $role:expr, $option:expr),)*) => {
+    ($($(#[doc = $help:literal])+ $name:ident($key:literal, $syntax:expr, $role:expr, $option:expr),)*) => {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Name {
-            $(#[doc = $help] $name,)*
+            $($(#[doc = $help])+ $name,)*
         }
 
         impl Name {
@@ -45,31 +46,50 @@ macro_rules! settings {
         }
 
         const DECLARATIONS: &[Declaration] = &[
-            $(Declaration { key: $key, help: $help, syntax: $syntax, role: $role, option: $option },)*
+            $(Declaration { key: $key, help: &[$($help),+], syntax: $syntax, role: $role, option: $option },)*
         ];
     };
 }
 
 settings! {
-    /// What each node gets a replica of
+    /// Give each node its own copy (replica) of the page tables
+    /// off    Keep one set of tables, as Linux does
+    /// upper  Copy only the upper levels: saves TLB shootdowns, for little memory
+    /// lazy   Also copy each last-level table when a node first uses it. Try this first
+    /// eager  Copy everything in advance: takes the most memory, and saves no shootdowns
     Replicate("replicate", Syntax::Words(&["off", "upper", "lazy", "eager"]), Mode, None),
-    /// The nodes that get a replica: all, or a list such as 0,2-3, !1 or +0
+    /// The nodes that get a replica: all, or a list such as 0,2-3, !1 (all but 1) or +0 (the cpuset's first)
     Nodes("nodes", NODES, Detail, None),
-    /// A miss in lazy copies 2^ORDER entries: 0 to 9
+    /// With lazy, copy 2^ORDER neighbouring entries at a time: 0 to 9
     Prefetch("prefetch", ORDER, Detail, None),
-    /// Skip TLB shootdown interrupts for CPUs that never used the memory. all also skips those that may serve as a barrier
+    /// Skip TLB shootdown interrupts for CPUs that never used the memory
+    /// on   Skip them, except for a one-page mprotect or madvise, which may serve as a barrier
+    /// off  Interrupt every CPU that runs the process, as Linux does
+    /// all  Skip them for those one-page calls too
     Filter("filter", Syntax::Words(&["on", "off", "all"]), Detail, None),
-    /// The CPUs of node FROM walk node TO's replica: none, or pairs such as 0=1,2=3
+    /// Have the CPUs of node FROM use node TO's replica: none, or pairs such as 0=1,2=3
     Steer("steer", PAIRS, Detail, None),
-    /// Where the tables themselves go: off, on (they follow their pages) or a node
+    /// Move the process's own page tables
+    /// off   Leave them where they are
+    /// on    Move each table to the node that holds most of the memory that it maps
+    /// NODE  Move all of them to this node
     Migrate("migrate", DESTINATION, Mode, Some("CONFIG_PTLOCAL_MIGRATE")),
-    /// What happens to the second-level tables of its virtual machines
+    /// Place the second-level tables (EPT, NPT or stage 2) of the process's virtual machines
+    /// off        Leave them where KVM puts them
+    /// migrate    Keep one set, on the node where most vCPUs run
+    /// replicate  Keep a set on each node where a vCPU runs
     Kvm("kvm", Syntax::Words(&["off", "migrate", "replicate"]), Mode, Some("CONFIG_PTLOCAL_KVM")),
-    /// Whether its guests may ask where their vCPUs are, and have pages placed there
+    /// Let the process's guests ask which node a vCPU is on, and have pages placed there
+    /// on   Answer them
+    /// off  Refuse them
     KvmHints("kvm_hints", SWITCH, Detail, Some("CONFIG_PTLOCAL_KVM")),
-    /// Whether a first touch reserves its group of eight pages, to keep them contiguous
+    /// In a guest, keep neighbouring pages together in physical memory
+    /// on   The first write to a group of eight pages reserves memory for all eight
+    /// off  Allocate one page at a time
     Reserve("reserve", SWITCH, Mode, Some("CONFIG_PTLOCAL_RESERVE")),
-    /// Whether the tables of large mappings lie contiguous and in address order
+    /// For research: lay page tables out for a prefetcher that no CPU has yet
+    /// on   Keep the tables of large mappings contiguous and in address order
+    /// off  Put them anywhere
     Ordered("ordered", SWITCH, Mode, Some("CONFIG_PTLOCAL_ORDERED")),
 }
 
@@ -133,7 +153,13 @@ impl Name {
     }
 
     pub fn help(self) -> &'static str {
-        self.declared().help.trim()
+        self.declared().help[0].trim()
+    }
+
+    /// [`Self::help`], and what each value does.
+    pub fn long_help(self) -> String {
+        let values = self.declared().help[1..].iter();
+        values.fold(self.help().into(), |text, line| text + "\n " + line)
     }
 
     /// What stands for its value in a usage line.
