@@ -31,36 +31,36 @@ macro_rules! counters {
 
 counters! {
     "replica_pages", true, "pages that replicas take now";
-    "copy_pages", false, "of those, copies of leaf tables";
-    "cpu_table_pages", false, "replica pages of single CPUs";
-    "fills", true, "times that entries were added";
-    "entries_filled", false, "page entries copied";
-    "links", false, "canonical tables linked";
-    "fallbacks", false, "misses that could not be filled";
+    "copy_pages", false, "replica pages that copy last-level tables";
+    "cpu_table_pages", false, "replica pages that belong to single CPUs";
+    "fills", true, "times that entries were added to a replica";
+    "entries_filled", false, "page entries copied into replicas";
+    "links", false, "tables that a replica shares instead of copying";
+    "fallbacks", false, "times that a CPU fell back to Linux's own tables";
     "alloc_failures", false, "table allocations that failed";
-    "reclaimed", false, "copies given back";
-    "idle_drops", false, "entries dropped for lack of use";
-    "shootdowns", false, "flushes that concerned other CPUs";
-    "ipis_sent", false, "CPUs that they were passed on for";
-    "ipis_saved", true, "CPUs that the filter left out";
-    "broadcasts_saved", false, "flushes that arm64 kept on one CPU";
-    "tracked_ranges", false, "ranges whose sharers are known by page";
-    "tables_migrated", false, "canonical tables moved";
-    "migrate_failures", false, "tables that could not be moved";
-    "kvm_replicas", false, "trees of second-level tables on a node";
-    "kvm_switches", false, "times that a vCPU changed to one";
-    "kvm_fills", false, "exits for a page that another tree had";
-    "kvm_entries_filled", false, "entries copied from one tree to another";
+    "reclaimed", false, "copies freed under memory pressure or for max_pages";
+    "idle_drops", false, "replica entries dropped for lack of use";
+    "shootdowns", false, "TLB flushes that concerned other CPUs";
+    "ipis_sent", false, "shootdown interrupts passed on for sending";
+    "ipis_saved", true, "shootdown interrupts avoided";
+    "broadcasts_saved", false, "TLB flushes that arm64 did not broadcast";
+    "tracked_ranges", false, "2 MB ranges whose use is tracked by page and CPU";
+    "tables_migrated", false, "page tables moved to another node";
+    "migrate_failures", false, "table moves that found no memory";
+    "kvm_replicas", false, "replicas of VMs' second-level tables now";
+    "kvm_switches", false, "times that a vCPU changed to a VM's replica";
+    "kvm_fills", false, "VM exits for a page that a VM's replica lacked";
+    "kvm_entries_filled", false, "entries copied into VMs' replicas";
     "kvm_pages_placed", false, "pages placed at a guest's request";
     "reserved_pages", false, "pages reserved and unused now";
-    "reservations", false, "blocks reserved";
-    "reserve_hits", false, "faults that took a reserved page";
-    "reserve_returned", false, "pages given back unused";
-    "reserve_failures", false, "groups that got no block";
-    "reserve_regrouped", false, "pages moved into a block later";
-    "ordered_spare_pages", false, "pages of ranges not yet used";
-    "ordered_moves", false, "tables moved into their place";
-    "ordered_failures", false, "range allocations that failed";
+    "reservations", false, "blocks of eight pages reserved";
+    "reserve_hits", false, "page faults that took a reserved page";
+    "reserve_returned", false, "reserved pages given back unused";
+    "reserve_failures", false, "attempts to reserve a block that failed";
+    "reserve_regrouped", false, "scattered pages moved into a block later";
+    "ordered_spare_pages", false, "pages set aside for ordered tables, and unused";
+    "ordered_moves", false, "tables moved into address order";
+    "ordered_failures", false, "allocations for ordered tables that failed";
 }
 
 /// A value for each of [`COUNTERS`], in that order; `None` where the kernel has none.

@@ -150,9 +150,9 @@ impl Display for Reason {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         f.pad(match self {
             Reason::TlbMisses => "it walks its tables often",
-            Reason::SharedGrowth => "every node keeps missing the same new entries",
+            Reason::SharedGrowth => "every node soon uses the memory that it maps",
             Reason::RemoteTables => "it runs on one node, and its tables are not on the fastest",
-            Reason::Shootdowns => "it is in a storm of shootdowns",
+            Reason::Shootdowns => "it causes many TLB shootdowns",
             Reason::Idle => "it is idle",
             Reason::FewAccesses => "it accesses memory seldom",
             Reason::FewMisses => "it misses the TLB seldom",
@@ -161,8 +161,8 @@ impl Display for Reason {
             Reason::TablesInPlace => "its tables are on the fastest node",
             Reason::SeveralNodes => "it runs on several nodes",
             Reason::OneNode => "there is no other node for its tables",
-            Reason::Fills => "its replicas had to be filled too often",
-            Reason::FilterUseless => "its CPUs share what is shot down",
+            Reason::Fills => "its replicas caused too many page faults",
+            Reason::FilterUseless => "its CPUs use the same pages, so few shootdowns were saved",
             Reason::Budget => "the memory budget is used up",
             Reason::SetByUser => "a user has chosen for it",
             Reason::Configured => "the configuration says so",

@@ -132,7 +132,7 @@ fn shootdowns(facts: &Facts) -> Words {
     match facts.has_storm() {
         false => words(format!("{rate}, which is little."), NOTHING),
         true => words(
-            format!("{rate}, which is a storm."),
+            format!("{rate}, which is a lot."),
             "`--replicate upper` keeps a process's shootdowns from the CPUs that did not use the pages.",
         ),
     }

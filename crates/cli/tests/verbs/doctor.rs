@@ -131,11 +131,7 @@ fn a_storm_calls_for_the_filter() {
         "  CPU0 CPU1\nTLB: 1000000 2500000 TLB shootdowns",
     );
     let found = report(&machine);
-    finds(
-        &found,
-        "shootdowns",
-        "35000 times a second, which is a storm",
-    );
+    finds(&found, "shootdowns", "35000 times a second, which is a lot");
     assert_eq!(advice(&found), [(50, "filter")]);
 }
 

@@ -92,7 +92,10 @@ fn one_process_is_shown_in_full_even_if_it_is_not_replicated() {
     );
     has_line(&text, "replicate off user");
     has_line(&text, "COUNTER TOTAL NODE0 NODE2 NODE8");
-    has_line(&text, "fills 7 0 3 4 times that entries were added");
+    has_line(
+        &text,
+        "fills 7 0 3 4 times that entries were added to a replica",
+    );
 }
 
 #[test]
