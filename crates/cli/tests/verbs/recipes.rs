@@ -21,7 +21,7 @@ fn the_packaged_file_shows_the_true_defaults() {
 #[test]
 fn each_recipe_matches_its_managers_cgroup_and_no_other() {
     let machine = machine();
-    let blocks = include_str!("../../../../docs/reference/monitoring.md")
+    let blocks = include_str!("../../../../docs/guide/widen.md")
         .split("```toml")
         .skip(1);
     let rules = String::from_iter(blocks.map(|block| block.split("```").next().unwrap()));
