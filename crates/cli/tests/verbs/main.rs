@@ -7,6 +7,7 @@ mod daemon;
 mod doctor;
 mod estimate;
 mod inspect;
+mod links;
 mod machine;
 mod metrics;
 mod migrate;
