@@ -221,6 +221,9 @@ STORM(pages_around_a_fault_need_no_miss)
 	long before;
 	char *start;
 
+#ifdef __aarch64__
+	skip("arm64 maps those pages old, and only a miss can make them young");
+#endif
 	hold_storm();
 	must(fallocate(fd, 0, 0, CHUNK));
 	stamp((void *)must(mmap(NULL, CHUNK, PROT_RW, MAP_SHARED, fd, 0)), CHUNK, 8);
