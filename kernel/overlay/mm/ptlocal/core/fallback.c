@@ -57,11 +57,9 @@ bool ptlocal_try_leave(struct ptlocal *state, unsigned long addr)
 	return true;
 }
 
-bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, bool irqs_were_off)
+static __always_inline bool fall_back(struct mm_struct *mm, unsigned long addr, bool write,
+				      bool irqs_were_off)
 {
-	if (ptlocal_active_tracker(mm->ptlocal) && !irqs_were_off &&
-	    ptlocal_refill_miss(mm->ptlocal, untagged_addr(addr), write))
-		return true;
 	if (likely(!faulthandler_disabled() && !irqs_were_off && !fatal_signal_pending(current)))
 		return false;
 
@@ -69,6 +67,20 @@ bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, b
 	addr = untagged_addr(addr);
 	return canonical_allows(mm, addr, write) && addr < TASK_SIZE_MAX &&
 	       !ptlocal_omits(PTLOCAL_OMIT_FALLBACK) && ptlocal_try_leave(mm->ptlocal, addr);
+}
+
+/* Out of line, so that the faults outside a storm save no registers for its calls. */
+static noinline bool refill_or_fall_back(struct mm_struct *mm, unsigned long addr, bool write)
+{
+	return ptlocal_refill_miss(mm->ptlocal, untagged_addr(addr), write) ||
+	       fall_back(mm, addr, write, false);
+}
+
+bool __ptlocal_fall_back(struct mm_struct *mm, unsigned long addr, bool write, bool irqs_were_off)
+{
+	if (ptlocal_active_tracker(mm->ptlocal) && !irqs_were_off)
+		return refill_or_fall_back(mm, addr, write);
+	return fall_back(mm, addr, write, irqs_were_off);
 }
 
 /*

@@ -137,7 +137,8 @@ static __always_inline bool ptlocal_retries_fault(struct pt_regs *regs, unsigned
 {
 	struct mm_struct *mm = current->mm;
 
-	return ptlocal_in_use(mm) && ptlocal_has_roots(mm) && !(error_code & X86_PF_PK) &&
+	/* An mm that has had roots keeps its state for as long as it has users. */
+	return mm && ptlocal_has_roots(mm) && !(error_code & X86_PF_PK) &&
 	       __ptlocal_fall_back(mm, addr, error_code & X86_PF_WRITE,
 				   !(regs->flags & X86_EFLAGS_IF));
 }
