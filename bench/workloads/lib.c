@@ -28,6 +28,8 @@ static void show_help(const struct flag *flag, FILE *out)
 
 void parse_flags(int argc, char **argv, const struct flag *flags)
 {
+	/* A message is one write, which those of other processes cannot split. */
+	setlinebuf(stderr);
 	for (int i = 1; i < argc; i++) {
 		const struct flag *flag = flags;
 		char *end;

@@ -16,6 +16,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* The first thread to fail keeps the stream, or its exit would cut another's message short. */
+#define err(...)	(flockfile(stderr), err(__VA_ARGS__))
+#define errx(...)	(flockfile(stderr), errx(__VA_ARGS__))
+
 #define MB		(1UL << 20)
 #define PAGE		((size_t)getpagesize())
 /* What one leaf table maps: 2 MB with 4 KB pages. */
