@@ -172,19 +172,26 @@ static long current_cpu(void *unused)
 	return sched_getcpu();
 }
 
-/* The replica that the CPU last walked is freed and built again while it is away. */
+/*
+ * The replica that the CPU last walked is freed while it is away, and built again.
+ * The kernel does both in the background, some time after the CPU has gone or come.
+ */
 CASE(cpu_hotplug, .arg = false)
 {
 	long cpu = node_cpu(remote_node(), 0);
 	const char *online = strdup(text(CPU_DIR "cpu%ld/online", cpu));
 	struct span span = span_anon(FEW_PAGES);
+	long replicas;
 
 	warm(span, 1);
+	replicas = counter(0, "replicas");
 	start_counting(span);
 	set_knob(online, "0");
 	stop_counting();
 	expect_that(worker_call(remote(), current_cpu, NULL), !=, cpu);
 	expect_coherent(span, 1);
+	if (replicas && node_cpu(remote_node(), 1) < 0)
+		wait_until(counter(0, "replicas") < replicas);
 
 	if (this_case->arg)
 		apply("replicate=off");
@@ -195,6 +202,10 @@ CASE(cpu_hotplug, .arg = false)
 	write_file(online, "1");
 	worker_call(remote(), return_to_cpu, (void *)cpu);
 	expect_coherent(span, 2);
+	wait_until(counter(0, "replicas") == replicas);
+	/* Reading the settings waits until the CPU has been moved to the new replica. */
+	if (replicas)
+		read_file("/proc/self/ptlocal");
 	warm(span_anon(FEW_PAGES), 1);
 }
 
