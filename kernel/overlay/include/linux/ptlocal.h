@@ -152,19 +152,24 @@ static inline void ptlocal_moved(struct mm_struct *mm, unsigned long start, unsi
 }
 
 /**
- * ptlocal_sync_later() - keep fork's write protection from being synced entry by entry
+ * ptlocal_wrprotect_forked() - as wrprotect_ptes(), but leave the copies for later where possible
  * @mm: the parent's address space
- * @pte: the first entry
+ * @addr: the first entry's address
+ * @ptep: the first entry
+ * @pte: what it held when fork read it
  * @nr: how many there are
- *
- * Return: the mm for wrprotect_ptes(), which needs none but for arm64's contiguous blocks.
  */
-static inline struct mm_struct *ptlocal_sync_later(struct mm_struct *mm, pte_t pte, int nr)
+static __always_inline void ptlocal_wrprotect_forked(struct mm_struct *mm, unsigned long addr,
+						     pte_t *ptep, pte_t pte, int nr)
 {
 #if defined(CONFIG_PTLOCAL) && defined(CONFIG_ARM64)
-	return nr > 1 || pte_cont(pte) ? mm : NULL;
+	pteval_t old = pte_val(pte), new = pte_val(pte_wrprotect(pte));
+
+	/* The accessor is for a contiguous block, and for an entry that hardware has changed. */
+	if (unlikely(nr > 1 || pte_cont(pte) || cmpxchg_relaxed(&pte_val(*ptep), old, new) != old))
+		wrprotect_ptes(mm, addr, ptep, nr);
 #else
-	return IS_ENABLED(CONFIG_PTLOCAL) ? NULL : mm;
+	wrprotect_ptes(IS_ENABLED(CONFIG_PTLOCAL) ? NULL : mm, addr, ptep, nr);
 #endif
 }
 
