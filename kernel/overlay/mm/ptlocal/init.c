@@ -30,6 +30,7 @@ const char *const ptlocal_omission_names[PTLOCAL_NR_OMISSIONS] = {
 	[PTLOCAL_OMIT_PENDING] = "pending",
 	[PTLOCAL_OMIT_TRACE] = "trace",
 	[PTLOCAL_OMIT_TREELESS] = "treeless",
+	[PTLOCAL_OMIT_ISOLATION] = "isolation",
 };
 #endif
 

@@ -397,7 +397,8 @@ static inline void ptlocal_advance(struct ptlocal_generation *gen, u64 mm_gen)
 
 /* dirty.c */
 
-void ptlocal_dirty_ahead(struct vm_area_struct *vma, unsigned long *table, unsigned long addr);
+void ptlocal_dirty_ahead(struct vm_area_struct *vma, unsigned long *table, unsigned long addr,
+			 bool write);
 
 /* fill.c */
 

@@ -4,8 +4,9 @@
  *
  * A read maps such pages writable and clean, so a database's new backend would
  * fault once more for each buffer that it changes. A folio of shared memory stays
- * dirty for as long as it is mapped, so marking its entry too changes nothing else.
+ * dirty for as long as it is mapped, so marking its entry too loses nothing.
  */
+#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 
 #include "core.h"
@@ -14,11 +15,13 @@
 #define RUN_BYTES	SZ_64K
 
 /* For the pages around @addr in the canonical leaf @table, whose lock is held. */
-void ptlocal_dirty_ahead(struct vm_area_struct *vma, unsigned long *table, unsigned long addr)
+void ptlocal_dirty_ahead(struct vm_area_struct *vma, unsigned long *table, unsigned long addr,
+			 bool write)
 {
 	unsigned long end = min(ALIGN(addr + 1, RUN_BYTES), vma->vm_end);
 
-	if (!vma_is_shmem(vma))
+	/* munmap flushes for each table that has a dirty entry, which would interrupt threads. */
+	if (!vma_is_shmem(vma) || (!write && !thread_group_empty(current)))
 		return;
 	addr = max(ALIGN_DOWN(addr, RUN_BYTES), vma->vm_start);
 	for (; addr < end; addr += PAGE_SIZE) {

@@ -86,9 +86,11 @@ static void prefetch_window(const struct fill *fill, unsigned int *first, unsign
 	*last = pte_index(min(start + size, fill->vma->vm_end) - 1);
 }
 
+/* The entry itself, or the write access that it has had since hardware dirtied it. */
 static bool lacks(unsigned long *canon, unsigned long *copy, unsigned int i)
 {
-	return !copy[i] && arch_ptlocal_present(READ_ONCE(canon[i]));
+	return (arch_ptlocal_derive(READ_ONCE(canon[i])) ^ READ_ONCE(copy[i])) &
+	       ~ARCH_PTLOCAL_ACCESSED;
 }
 
 /* Under the leaf table's lock. */
@@ -98,7 +100,7 @@ static void copy_leaf_entries(struct fill *fill, unsigned long *canon, unsigned 
 
 	touch(fill, canon + missed);
 	if (unlikely(fill->vma->vm_flags & VM_SHARED) && is_miss(fill))
-		ptlocal_dirty_ahead(fill->vma, canon, fill->addr);
+		ptlocal_dirty_ahead(fill->vma, canon, fill->addr, fill->kind == FILL_WRITE);
 	if (unlikely(is_locked(fill)))
 		virt_to_ptdesc(copy)->ptlocal_tag |= PTLOCAL_TAG_LOCKED;
 

@@ -17,7 +17,7 @@ bool ptlocal_may_disturb(struct ptlocal_replica *replica)
 	int cpu;
 
 	for_each_cpu_and(cpu, replica->cpus, arch_ptlocal_cpus(replica->state->mm)) {
-		if (cpu_is_isolated(cpu))
+		if (cpu_is_isolated(cpu) && !ptlocal_omits(PTLOCAL_OMIT_ISOLATION))
 			return false;
 	}
 	return true;

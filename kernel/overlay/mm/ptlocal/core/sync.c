@@ -46,6 +46,7 @@ static __always_inline unsigned long sync_pages(struct ptdesc *copy, unsigned lo
 						unsigned long keep)
 {
 	unsigned long derived = arch_ptlocal_derive(READ_ONCE(*entry)), seen = 0;
+	const bool ageing = !keep;
 
 	if (!derived)
 		keep = 0;
@@ -53,6 +54,9 @@ static __always_inline unsigned long sync_pages(struct ptdesc *copy, unsigned lo
 		unsigned long *slot = slot_for(copy, entry), old = READ_ONCE(*slot);
 
 		seen |= old;
+		/* A cold page costs no store, which might also undo the first access to it. */
+		if (ageing && old == derived)
+			continue;
 		if (old || (derived && takes_new_entries(copy)))
 			ptlocal_set(slot, PTLOCAL_PTE, derived | (old & keep));
 	} while ((copy = copy->ptlocal_next));

@@ -68,21 +68,54 @@ CASE(new_pages_fault_only_once, .modes = MODES_ALL & ~MODE_LAZY0)
 	}
 }
 
-/* As a database's backend reads a buffer that another has written, and then changes it. */
-CASE(shared_memory_that_was_read_is_written_without_a_fault)
+#define SHARED_SIZE	PAGES(64)
+
+/* A second mapping of shared memory that has been written, with its leaf table on this node. */
+static char *second_view(void)
 {
-	struct worker *worker = worker_start(remote_node());
-	const size_t size = PAGES(64);
-	int fd = memfd_of_size(size);
+	int fd = memfd_of_size(SHARED_SIZE);
 	char *view;
 
 	hold_pages_still();
-	stamp(region_file(size, MAP_SHARED, fd), size, 1);
-	view = region_file(size, MAP_SHARED, fd);
+	stamp(region_file(SHARED_SIZE, MAP_SHARED, fd), SHARED_SIZE, 1);
+	view = region_file(SHARED_SIZE, MAP_SHARED, fd);
 	stamp(view, PAGE_BYTES, 1);
+	return view;
+}
+
+/* As a database's backend reads a buffer that another has written, and then changes it. */
+CASE(shared_memory_that_was_read_is_written_without_a_fault)
+{
+	char *view = second_view();
+
+	move_to_node(remote_node());
+	worker_stamp(NULL, region_anon(PAGE_BYTES), PAGE_BYTES, 1);
+	worker_expect_stamp(NULL, view, SHARED_SIZE, 1);
+	expect_that(worker_stamp(NULL, view, SHARED_SIZE, 2), ==, 0);
+}
+
+CASE(thread_that_writes_what_it_read_faults_once_a_run)
+{
+	struct worker *worker = worker_start(remote_node());
+	char *view = second_view();
+
 	worker_stamp(worker, region_anon(PAGE_BYTES), PAGE_BYTES, 1);
-	worker_expect_stamp(worker, view, size, 1);
-	expect_that(worker_stamp(worker, view, size, 2), ==, 0);
+	worker_expect_stamp(worker, view, SHARED_SIZE, 1);
+	expect_that(worker_stamp(worker, view, SHARED_SIZE, 2), <=, (long)(SHARED_SIZE / KB(64)));
+}
+
+/* This node walks the canonical table, where hardware dirties the entries unseen. */
+CASE(pages_that_another_node_dirtied_are_filled_together, .modes = MODES_ALL & ~MODE_LAZY0)
+{
+	struct worker *worker = worker_start(remote_node());
+	char *view = second_view();
+
+	worker_stamp(worker, region_anon(PAGE_BYTES), PAGE_BYTES, 1);
+	worker_expect_stamp(worker, view, PAGE_BYTES, 1);
+	expect_stamp(view, SHARED_SIZE, 1);
+	stamp(view, SHARED_SIZE, 2);
+	/* A miss on the second page finds its neighbour up to date, and fills only itself. */
+	expect_that(worker_stamp(worker, view, SHARED_SIZE, 3), <=, 2);
 }
 
 /* Its upper tables alone take more than the job's own, on each node. */

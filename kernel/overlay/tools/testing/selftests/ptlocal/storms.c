@@ -148,16 +148,6 @@ static long write_by_user(void *page)
 	return probe_write(page, 7);
 }
 
-/* An isolated CPU gets no tree. */
-static int isolated_cpu(void)
-{
-	const char *isolated = read_file("/sys/devices/system/cpu/isolated");
-
-	if (*isolated < '0')
-		skip("needs a CPU in isolcpus=");
-	return atoi(isolated);
-}
-
 enum { AFTER_MISS, BY_KERNEL, AFTER_AGEING, ISOLATED };
 
 static void user_loses_page(void)
@@ -165,6 +155,7 @@ static void user_loses_page(void)
 	long (*use)(void *) = this_case->arg == BY_KERNEL ? write_by_kernel : write_by_user;
 
 	hold_storm();
+	/* An isolated CPU gets no tree. */
 	if (this_case->arg == ISOLATED)
 		worker = worker_start_on_cpu(isolated_cpu());
 	/* Linux may happen to flush the worker for another reason. */

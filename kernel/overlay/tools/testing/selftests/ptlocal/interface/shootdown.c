@@ -273,6 +273,30 @@ CASE(turns_flush_no_whole_tlb, .modes = MODE_OFF | FILTERING)
 	expect_that(whole, <, operations / 5);
 }
 
+/* Linux flushes for each table that has a dirty entry of shared memory, and otherwise once. */
+CASE(shared_memory_that_was_only_read_takes_one_flush)
+{
+	const int tables = 16;
+	struct worker *worker = worker_start(remote_node());
+	int fd = memfd_of_size(tables * PMD_BYTES);
+	char *written = region_file(tables * PMD_BYTES, MAP_SHARED, fd);
+	char *view = region_file(tables * PMD_BYTES, MAP_SHARED, fd);
+	unsigned long value;
+	double before;
+
+	keep_storms_away();
+	hold_pages_still();
+	for (int i = 0; i < tables; i++) {
+		written[i * PMD_BYTES] = 1;
+		written[i * PMD_BYTES + PMD_BYTES / 2] = 1;
+		expect_error(worker_read(NULL, view + i * PMD_BYTES, &value), 0);
+		expect_error(worker_read(worker, view + i * PMD_BYTES + PMD_BYTES / 2, &value), 0);
+	}
+	before = ipis_taken().flushes;
+	must(munmap(view, tables * PMD_BYTES));
+	expect_that((long)(ipis_taken().flushes - before), <, tables / 2);
+}
+
 CASE(idle_sharer_is_forgotten, .modes = FILTERING)
 {
 	struct worker *worker = worker_start(remote_node());

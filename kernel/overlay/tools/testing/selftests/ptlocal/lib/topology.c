@@ -71,6 +71,15 @@ int node_cpu(int node, int index)
 	return -1;
 }
 
+int isolated_cpu(void)
+{
+	const char *isolated = read_file(CPU_DIR "isolated");
+
+	if (*isolated < '0')
+		skip("needs a CPU in isolcpus=");
+	return atoi(isolated);
+}
+
 void move_to_cpu(int cpu)
 {
 	cpu_set_t set;

@@ -22,6 +22,8 @@ void need_nodes(int count);
 
 /* The node's @index-th CPU, or -1. */
 int node_cpu(int node, int index);
+/* The first CPU of isolcpus=. Skips the case if there is none. */
+int isolated_cpu(void);
 
 /* These pin the calling thread. */
 void move_to_cpu(int cpu);
