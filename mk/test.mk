@@ -18,7 +18,8 @@ test-all: ## The same, with the slow tests and every configuration
 test test-all: test-packages tool-$(HOST_ARCH)
 	@$(SUITE) --list $(suite_filter) >/dev/null
 	@for arch in $(TEST_ARCHES); do $(MAKE) ARCH=$$arch tool $(programs) || exit; done
-	@for kernel in $$($(SUITE) --kernels $(suite_filter)); do $(MAKE) kernel-$$kernel || exit; done
+	@for kernel in $$($(SUITE) --kernels $(suite_filter)); do \
+		$(MAKE) kernel-$$(echo $$kernel | sed 's/@/ LINUX=/') || exit; done
 	@$(SUITE) $(suite_filter)
 
 # All at once, so that sudo asks for a password at the start or not at all.

@@ -5,19 +5,31 @@
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${PTLOCAL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ptlocal}
 
-# Each checkout has its own Linux trees and objects. They are laid out alike,
-# so that ccache serves all of them.
-WORK=$CACHE/work/$(printf %s "$TOP" | sha256sum | cut -c1-12)
-STOCK_TREE=$WORK/stock
-PATCHED_TREE=$WORK/linux
-DEVTOOL=$TOP/build/$(uname -m | sed s/aarch64/arm64/)/ptlocal-devtool
-
 say() { printf '==> %s\n' "$*" >&2; }
 
 die() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
 	exit 1
 }
+
+# The version of Linux, its hooks, and the files that only it has.
+DEFAULT_LINUX=6.12
+LINUX=${PTLOCAL_LINUX:-$DEFAULT_LINUX}
+PATCHES=$TOP/kernel/patches/$LINUX
+COMPAT=$TOP/kernel/compat/$LINUX
+
+# Each checkout has its own Linux trees and objects for each version. They are
+# laid out alike, so that ccache serves all of them.
+WORK=$CACHE/work/$(printf %s "$TOP" | sha256sum | cut -c1-12)
+KERNELS=$TOP/build
+if [ "$LINUX" != $DEFAULT_LINUX ]; then
+	[[ $LINUX =~ ^[0-9]+\.[0-9]+$ && -d $PATCHES ]] || die "kernel/patches has no hooks for Linux '$LINUX'"
+	WORK+=-$LINUX
+	KERNELS+=/$LINUX
+fi
+STOCK_TREE=$WORK/stock
+PATCHED_TREE=$WORK/linux
+DEVTOOL=$TOP/build/$(uname -m | sed s/aarch64/arm64/)/ptlocal-devtool
 
 # Holds the lock called $1 until this shell exits.
 lock() {
@@ -32,13 +44,23 @@ patched_files() {
 	[ $# -eq 0 ] || sed -n 's|^+++ b/||p' "$@" | sort -u
 }
 
+# Prints each of ptlocal's own files for this version: its path in Linux, and its path here.
+overlay_files() {
+	find "$TOP/kernel/overlay" "$COMPAT" -type f -printf '%P %p\n'
+}
+
+# Copies those files into the tree $1.
+copy_overlay() {
+	cp -rp --remove-destination "$TOP/kernel/overlay/." "$COMPAT/." "$1"
+}
+
 series_digest() {
-	find "$TOP/kernel/patches" -name '*.patch' -print0 | sort -z | xargs -0r cat | sha256sum
+	find "$PATCHES" -name '*.patch' -print0 | sort -z | xargs -0r cat | sha256sum
 }
 
 # Records that the patched tree and the series agree.
 mark_applied() {
-	find "$TOP/kernel/patches" -name '*.patch' -exec sed -n 's|^+++ b/||p' {} + >"$WORK/applied-files"
+	find "$PATCHES" -name '*.patch' -exec sed -n 's|^+++ b/||p' {} + >"$WORK/applied-files"
 	series_digest >"$WORK/applied"
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use ptlocal_lab::{
-    Arch, Backing, Dimm, Distances, Files, Lab, Machine, Node, Pins, Recording, Setting, Size, Vm,
-    Watch,
+    Arch, Backing, Dimm, Distances, Files, Lab, Linux, Machine, Node, Pins, Recording, Setting,
+    Size, Vm, Watch,
 };
 
 use crate::output::say;
@@ -37,6 +37,9 @@ pub struct Args {
     /// Which of the kernels under build/ to boot: default, stock, debug, ...
     #[arg(long, default_value = "default", conflicts_with = "kernel")]
     flavour: String,
+    /// Of which version of Linux: 6.12 or 7.3 [default: $PTLOCAL_LINUX, or 6.12]
+    #[arg(long, value_name = "VERSION")]
+    linux: Option<Linux>,
     /// Boot this kernel image instead
     #[arg(long, value_name = "FILE")]
     kernel: Option<PathBuf>,
@@ -259,8 +262,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
             return Ok(ExitCode::from(2));
         }
     };
+    let linux = Linux::asked_for(args.linux.as_ref())?.unwrap_or_default();
     if let (Some(vm), Some(flavour)) = (&mut vm, &args.vm.vm_flavour) {
-        vm.boot(Files::find(args.arch, flavour, None, false)?);
+        vm.boot(Files::find(&linux, args.arch, flavour, None, false)?);
     }
     let outside = args.locality || args.record.is_some();
     let mut append = args.append;
@@ -271,7 +275,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
             words.insert(0, "ptlocal.idle_ms=0".into());
         }
     }
-    let files = Files::find(args.arch, &args.flavour, args.kernel, outside)?;
+    let files = Files::find(&linux, args.arch, &args.flavour, args.kernel, outside)?;
     let create = |path: PathBuf| Recording::create(&path, args.arch, args.record_accesses);
     let watch = || Watch::new(args.shootdown_log.as_deref());
     let lab = Lab {

@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use std::{env, path};
 
 use anyhow::{Context, Result, ensure};
-use ptlocal_lab::{Arch, QemuFault};
+use ptlocal_lab::{Arch, Linux, QemuFault};
 
 use crate::figures::Printed;
 
@@ -15,6 +15,16 @@ pub fn command() -> Command {
     let mut lab = Command::new(format!("build/{}/ptlocal", Arch::HOST));
     lab.arg("lab").env(QemuFault::CALLER_REPEATS, "1");
     lab
+}
+
+/// Has every later boot use the version that `flag` names, and returns the version in use.
+/// Call it before any thread is started.
+pub fn use_linux(flag: Option<&Linux>) -> Result<Linux> {
+    if let Some(linux) = flag {
+        // SAFETY: no other thread is there to read the environment.
+        unsafe { env::set_var(Linux::VARIABLE, linux.to_string()) };
+    }
+    Ok(Linux::asked_for(flag)?.unwrap_or_default())
 }
 
 /// Returns what was written to the standard output, unless `lab` says where that goes.

@@ -39,6 +39,7 @@ fn suite(guests: &str, args: &[&str]) -> Outcome {
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_ptlocal-devtool"));
     command.env_remove("PTLOCAL_CALLER_REPEATS");
+    command.env_remove("PTLOCAL_LINUX");
     command.arg0("build/x86_64/ptlocal-suite");
     let output = command.args(args).current_dir(path).output().unwrap();
     Outcome {
@@ -85,6 +86,48 @@ fn the_lab_is_told_the_machine_and_its_output_is_kept() {
         suite(GUESTS, &["--patience", "2"]).read("build/logs/boot.arm64.debug.err"),
         "--arch arm64 --flavour debug --nodes 2 --timeout 600 -- build/arm64/test debug\n"
     );
+}
+
+#[test]
+fn another_version_of_linux_is_slow_unless_it_is_asked_for() {
+    let both = format!("linux = ['6.12', '7.3']\n{GUESTS}");
+    let printed = |guests, args: &str| suite(guests, &Vec::from_iter(args.split(' '))).stdout;
+    assert_eq!(printed(&both, "--list --arch arm64"), "boot.arm64.debug\n");
+    assert_eq!(
+        printed(&both, "--list --arch x86_64 --tier slow"),
+        "boot.x86_64.debug.linux-7.3\n"
+    );
+    assert_eq!(
+        printed(&both, "--kernels --arch x86_64 --tier all"),
+        "x86_64-debug\nx86_64-debug@7.3\n"
+    );
+    assert_eq!(
+        printed(GUESTS, "--list --arch arm64 --linux 7.3"),
+        "boot.arm64.debug.linux-7.3\n"
+    );
+}
+
+#[test]
+fn only_one_kernel_of_another_version_can_be_quick() {
+    let guest = "[[guest]]\nname = 'a'\ntier = 'quick'\ncommand = ['true']\n\
+                 linux = ['7.3']\nquick_everywhere = true";
+    assert_eq!(suite(guest, &["--kernels"]).stdout, "x86_64-debug@7.3\n");
+    assert!(!suite(guest, &["--list", "--linux", "6.12"]).success);
+}
+
+#[test]
+fn a_command_is_told_its_version_of_linux() {
+    let guest =
+        on_host("a", "echo 1..1; echo ok $PTLOCAL_LINUX {kernels}") + "linux = ['6.12', '7.3']";
+    let outcome = suite(&guest, &["--tier", "all"]);
+    assert_eq!(outcome.read("build/logs/a.out"), "1..1\nok 6.12 build\n");
+    assert_eq!(
+        outcome.read("build/logs/a.linux-7.3.out"),
+        "1..1\nok 7.3 build/7.3\n"
+    );
+
+    let outcome = suite(&guest.replace("7.3", "../7"), &[]);
+    assert!(!outcome.success && outcome.stderr.contains("two numbers"));
 }
 
 #[test]

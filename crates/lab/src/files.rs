@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::Arch;
+use crate::{Arch, Linux};
 
 pub struct Files {
     pub(crate) kernel: PathBuf,
@@ -20,6 +20,7 @@ pub struct Files {
 impl Files {
     /// `kernel` takes the place of the kernel of `flavour`. `locality` turns on the view from outside.
     pub fn find(
+        linux: &Linux,
         arch: Arch,
         flavour: &str,
         kernel: Option<PathBuf>,
@@ -37,16 +38,16 @@ impl Files {
                 kernel.display()
             );
             kernel
-        } else if flavour == "default" {
-            built(
-                build.join(format!("{arch}/kernel")),
-                &format!("kernel ARCH={arch}"),
-            )?
         } else {
-            built(
-                build.join(format!("{arch}-{flavour}/kernel")),
-                &format!("kernel ARCH={arch} FLAVOUR={flavour}"),
-            )?
+            let (mut name, mut target) = (arch.to_string(), format!("kernel ARCH={arch}"));
+            if flavour != "default" {
+                name += &format!("-{flavour}");
+                target += &format!(" FLAVOUR={flavour}");
+            }
+            if !linux.is_default() {
+                target += &format!(" LINUX={linux}");
+            }
+            built(linux.kernels(&build).join(name).join("kernel"), &target)?
         };
         let (init, root) = if arch == Arch::HOST {
             // SAFETY: it takes no pointer. The value is the address of the dynamic loader.

@@ -10,6 +10,7 @@ mod console;
 mod files;
 pub mod guest;
 mod initramfs;
+mod linux;
 mod machine;
 mod outside;
 mod qemu;
@@ -22,6 +23,7 @@ mod watch;
 mod wire;
 
 pub use files::Files;
+pub use linux::Linux;
 pub use machine::{Arch, Dimm, Distances, Machine, Node, Size};
 pub use outside::record::{Recording, Saved};
 pub use qemu_fault::QemuFault;

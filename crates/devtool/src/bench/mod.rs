@@ -6,7 +6,7 @@ pub mod table;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use ptlocal_lab::{Arch, QemuFault};
+use ptlocal_lab::{Arch, Linux, QemuFault};
 
 use self::measure::Measurer;
 use self::row::Row;
@@ -25,6 +25,9 @@ pub struct Args {
     /// The patched kernel. Only the default one's figures are written
     #[arg(long, default_value = "default")]
     flavour: String,
+    /// The version of Linux. Only 6.12's figures are written [default: $PTLOCAL_LINUX, or 6.12]
+    #[arg(long, value_name = "VERSION")]
+    linux: Option<Linux>,
     /// The most times that a noisy figure is measured
     #[arg(long, default_value_t = 12, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
@@ -132,8 +135,9 @@ fn measure(
 }
 
 pub fn run(args: &Args) -> Result<bool> {
+    let linux = crate::lab::use_linux(args.linux.as_ref())?;
     let (mut measurer, mut verdicts) = (Measurer::new(args), Vec::new());
-    let publishes = !args.demo && !args.tap && args.flavour == "default";
+    let publishes = !args.demo && !args.tap && args.flavour == "default" && linux.is_default();
     let mut report = String::new();
     for rows in select(args)?.chunk_by(|one, next| one.name == next.name) {
         let table = measure(rows, &mut measurer, &mut verdicts)?;

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use ptlocal_lab::Arch;
+use ptlocal_lab::{Arch, Linux};
 
 use crate::experiments::modelled::bench::Bench;
 use crate::experiments::modelled::{calibration, mitosis, policies, recorded, speed, thesis};
@@ -67,9 +67,13 @@ pub struct Args {
     /// Which of the kernels under build/ they boot
     #[arg(long, default_value = "default")]
     flavour: String,
+    /// Their version of Linux. Only 6.12's figures are written [default: $PTLOCAL_LINUX, or 6.12]
+    #[arg(long, value_name = "VERSION")]
+    linux: Option<Linux>,
 }
 
 pub fn run(args: Args) -> Result<bool> {
+    let linux = crate::lab::use_linux(args.linux.as_ref())?;
     let save = |sections: &[Section]| {
         let written = fs::write(&args.out, page::render(sections, args.accesses));
         written.with_context(|| format!("cannot write {}", args.out.display()))
@@ -97,7 +101,7 @@ pub fn run(args: Args) -> Result<bool> {
         print!("{section}");
         let is_standard =
             (args.accesses, args.arch, &args.flavour[..]) == (ACCESSES, Arch::X86_64, "default");
-        if is_standard && !section.comparisons.is_empty() {
+        if is_standard && linux.is_default() && !section.comparisons.is_empty() {
             let mark = format!("<!-- experiment {name} -->");
             crate::bench::table::publish(PAGE.as_ref(), &mark, &section.table(), true)
                 .context(PAGE)?;

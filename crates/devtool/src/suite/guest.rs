@@ -5,11 +5,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use ptlocal_lab::Arch;
+use ptlocal_lab::{Arch, Linux};
 use serde::Deserialize;
 
 /// The kernels that the quick tier may use: each one adds minutes to a cold `make test`.
 const QUICK_KERNELS: [&str; 3] = ["x86_64-debug", "x86_64-stock", "arm64-debug"];
+/// The same for other versions of Linux than the default.
+const OTHER_QUICK_KERNELS: [&str; 1] = ["x86_64-debug@7.3"];
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +39,8 @@ enum Flavours {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
+    /// For the guests that name no versions.
+    linux: Option<Vec<Linux>>,
     guest: Vec<Guest>,
 }
 
@@ -47,6 +51,10 @@ struct Guest {
     tier: Tier,
     arch: Option<Vec<Arch>>,
     flavour: Option<Flavours>,
+    linux: Option<Vec<Linux>>,
+    /// Keeps a quick guest quick on every version that has quick kernels for it.
+    #[serde(default)]
+    quick_everywhere: bool,
     /// Flavours that the command boots by itself.
     kernels: Option<Vec<String>>,
     #[serde(default)]
@@ -61,12 +69,14 @@ struct Guest {
 
 /// A guest on one architecture and flavour: one boot, or one command on the host.
 pub struct Run {
-    /// `NAME.ARCH.FLAVOUR`, less what a command on the host does not name.
+    /// `NAME.ARCH.FLAVOUR`, less what a command on the host does not name. Any but the
+    /// default version of Linux adds `.linux-VERSION`.
     pub id: String,
     pub tier: Tier,
     /// `None` for a command on the host that names no architecture.
     pub arch: Option<Arch>,
-    /// `ARCH-FLAVOUR` of each kernel that it boots.
+    pub linux: Linux,
+    /// `ARCH-FLAVOUR` of each kernel that it boots, with `@VERSION` if that is not the default.
     pub kernels: Vec<String>,
     /// The arguments of `ptlocal lab`; `None` on the host.
     pub lab: Option<Vec<String>>,
@@ -76,7 +86,7 @@ pub struct Run {
 }
 
 impl Guest {
-    fn runs(&self) -> Result<Vec<Run>> {
+    fn runs(&self, linux: &Linux) -> Result<Vec<Run>> {
         let plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         ensure!(
             !self.name.is_empty() && self.name.chars().all(plain),
@@ -108,14 +118,20 @@ impl Guest {
             .iter()
             .flat_map(|&arch| flavours.iter().map(move |&f| (arch, f)));
         pairs
-            .map(|(arch, flavour)| self.run(arch, flavour))
+            .map(|(arch, flavour)| self.run(arch, flavour, linux))
             .collect()
     }
 
-    fn run(&self, arch: Option<Arch>, flavour: Option<&str>) -> Result<Run> {
+    fn run(&self, arch: Option<Arch>, flavour: Option<&str>, linux: &Linux) -> Result<Run> {
         let arch_name = &arch.unwrap_or(Arch::HOST).to_string()[..];
-        let id = [Some(&self.name[..]), arch.and(Some(arch_name)), flavour];
-        let kernels: Vec<String> = flavour
+        let version = (!linux.is_default()).then(|| format!("linux-{linux}"));
+        let id = [
+            Some(&self.name[..]),
+            arch.and(Some(arch_name)),
+            flavour,
+            version.as_deref(),
+        ];
+        let mut kernels: Vec<String> = flavour
             .into_iter()
             .chain(self.kernels.iter().flatten().map(String::as_str))
             .map(|flavour| format!("{arch_name}-{flavour}"))
@@ -130,17 +146,34 @@ impl Guest {
             );
         }
 
+        let mut tier = self.tier;
+        if !linux.is_default() {
+            let is_quick = |kernel: &String| OTHER_QUICK_KERNELS.contains(&&kernel[..]);
+            for kernel in &mut kernels {
+                *kernel += &format!("@{linux}");
+            }
+            if !self.quick_everywhere || !kernels.iter().all(is_quick) {
+                tier = Tier::Slow;
+            }
+        }
+
+        let folder = linux.kernels("build".as_ref()).display().to_string();
         let flavour = flavour.unwrap_or("debug");
         let expand = |words: &[String]| -> Vec<String> {
-            let one = |w: &String| w.replace("{arch}", arch_name).replace("{flavour}", flavour);
+            let one = |w: &String| {
+                w.replace("{arch}", arch_name)
+                    .replace("{flavour}", flavour)
+                    .replace("{kernels}", &folder)
+            };
             let host = Arch::HOST.to_string();
             Vec::from_iter(words.iter().map(|w| one(w).replace("{host}", &host)))
         };
         let machine = ["--arch", arch_name, "--flavour", flavour].map(String::from);
         Ok(Run {
             id: id.into_iter().flatten().collect::<Vec<_>>().join("."),
-            tier: self.tier,
+            tier,
             arch,
+            linux: linux.clone(),
             kernels,
             lab: (!self.host).then(|| [&machine[..], &expand(&self.lab)].concat()),
             command: expand(&self.command),
@@ -150,7 +183,8 @@ impl Guest {
     }
 }
 
-pub fn load(files: &[PathBuf]) -> Result<Vec<Run>> {
+/// With `only`, each guest runs on that version and in its own tier, unless it names only others.
+pub fn load(files: &[PathBuf], only: Option<&Linux>) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     let mut ids = HashSet::new();
     for path in files {
@@ -158,16 +192,31 @@ pub fn load(files: &[PathBuf]) -> Result<Vec<Run>> {
         let text = fs::read_to_string(path).with_context(|| format!("cannot read {place}"))?;
         let file: File = toml::from_str(&text).with_context(|| place.to_string())?;
         for guest in file.guest {
-            for run in guest
-                .runs()
-                .with_context(|| format!("{place}: guest '{}'", guest.name))?
-            {
-                ensure!(
-                    ids.insert(run.id.clone()),
-                    "{place}: {} is there twice",
-                    run.id
-                );
-                runs.push(run);
+            let context = || format!("{place}: guest '{}'", guest.name);
+            let named = guest.linux.as_ref().or(file.linux.as_ref());
+            ensure!(
+                named.is_none_or(|versions| !versions.is_empty()),
+                "{}: it would never run: 'linux' is empty",
+                context()
+            );
+            let versions = match (only, named) {
+                (Some(linux), Some(named)) if !named.contains(linux) => continue,
+                (Some(linux), _) => vec![linux.clone()],
+                (None, Some(named)) => named.clone(),
+                (None, None) => vec![Linux::default()],
+            };
+            for linux in &versions {
+                for mut run in guest.runs(linux).with_context(context)? {
+                    ensure!(
+                        ids.insert(run.id.clone()),
+                        "{place}: {} is there twice",
+                        run.id
+                    );
+                    if only.is_some() {
+                        run.tier = guest.tier;
+                    }
+                    runs.push(run);
+                }
             }
         }
     }

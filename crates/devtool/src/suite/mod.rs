@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use ptlocal_lab::{Arch, QemuFault};
+use ptlocal_lab::{Arch, Linux, QemuFault};
 
 use crate::tally::Tally;
 use crate::{lab, tap};
@@ -48,6 +48,9 @@ pub struct Args {
     /// Only the guests of this architecture; may be repeated
     #[arg(long)]
     arch: Vec<Arch>,
+    /// Run the guests on this version of Linux, and on no other [default: $PTLOCAL_LINUX]
+    #[arg(long, value_name = "VERSION")]
+    linux: Option<Linux>,
     /// Read this file instead of tests/guests/*.toml; may be repeated
     #[arg(long)]
     file: Vec<PathBuf>,
@@ -57,7 +60,7 @@ pub struct Args {
     /// Print the selected guests, and run nothing
     #[arg(long)]
     list: bool,
-    /// Print ARCH-FLAVOUR of the kernels that they need, and run nothing
+    /// Print ARCH-FLAVOUR[@VERSION] of the kernels that they need, and run nothing
     #[arg(long, conflicts_with = "list")]
     kernels: bool,
 }
@@ -76,9 +79,10 @@ impl Args {
     }
 
     fn runs(&self) -> Result<Vec<Run>> {
+        let only = Linux::asked_for(self.linux.as_ref())?;
         let mut runs = match &self.file[..] {
-            [] => guest::load(&crate::files_in("tests/guests")?)?,
-            files => guest::load(files)?,
+            [] => guest::load(&crate::files_in("tests/guests")?, only.as_ref())?,
+            files => guest::load(files, only.as_ref())?,
         };
         runs.retain(|run| self.selects(run));
         for text in &self.names {
@@ -125,6 +129,7 @@ fn execute(run: &Run, patience: u32) -> Result<(Tally, bool)> {
     command.args(&run.command[1..]);
     command
         .env("PTLOCAL_TEST_PATIENCE", patience.to_string())
+        .env(Linux::VARIABLE, run.linux.to_string())
         .env(QemuFault::CALLER_REPEATS, "1")
         .stdin(Stdio::null())
         .stdout(create(&out)?)

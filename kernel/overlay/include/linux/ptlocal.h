@@ -11,6 +11,7 @@
 #include <linux/mm.h>
 #include <linux/nodemask_types.h>
 #include <linux/numa.h>
+#include <linux/ptlocal_compat.h>
 #include <linux/ptlocal_gather.h>
 #include <linux/ptlocal_root.h>
 #include <linux/ptlocal_tracker.h>
@@ -181,7 +182,7 @@ static __always_inline void ptlocal_wrprotect_forked(struct mm_struct *mm, unsig
  */
 static inline void ptlocal_sync_forked(struct vm_area_struct *vma, pte_t *first, pte_t *end)
 {
-	if (ptlocal_maps_pages(vma->vm_mm) && is_cow_mapping(vma->vm_flags))
+	if (ptlocal_maps_pages(vma->vm_mm) && ptlocal_vma_is_cow(vma))
 		__ptlocal_sync_entries(first, end - first);
 }
 

@@ -6,6 +6,7 @@ obj-y += $(addprefix core/,count.o detach.o dirty.o domain.o everyone.o evict.o 
 	   refill.o replica.o root.o scan.o settings.o shortage.o storm.o sync.o table.o tree.o)
 obj-$(CONFIG_MEMCG) += core/cgroup.o interface/cgroup.o
 obj-$(CONFIG_X86) += core/shootdown.o
+obj-$(CONFIG_PT_RECLAIM) += core/emptied.o
 obj-$(CONFIG_PTLOCAL_DEBUG) += core/check.o core/check_trees.o core/debug.o \
 			       $(if $(CONFIG_X86),core/check_tlb.o)
 obj-y += $(addprefix interface/,control.o counters.o settings.o sysfs.o tables.o)

@@ -27,7 +27,7 @@
 
 static void look_now(struct kvm_ptlocal *state)
 {
-	mod_delayed_work(system_unbound_wq, &state->work, 0);
+	mod_delayed_work(ptlocal_unbound_wq, &state->work, 0);
 }
 
 /* Returns the tree of @node, added if need be, or tree 0 if there are too many. */

@@ -4,6 +4,7 @@
 #define __KVM_PTLOCAL_H
 
 #include <linux/kvm_host.h>
+#include <linux/ptlocal_compat.h>
 
 #define LOOK_PERIOD	HZ
 
@@ -15,7 +16,7 @@ static inline struct kvm *kvm_of(struct kvm_ptlocal *state)
 static inline void look_soon(struct kvm_ptlocal *state)
 {
 	if (!delayed_work_pending(&state->work))
-		queue_delayed_work(system_unbound_wq, &state->work, LOOK_PERIOD);
+		queue_delayed_work(ptlocal_unbound_wq, &state->work, LOOK_PERIOD);
 }
 
 /* Has each vCPU choose its tree again. */

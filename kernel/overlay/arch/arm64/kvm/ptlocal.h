@@ -8,8 +8,9 @@
 #include <asm/kvm_asm.h>
 #include <asm/kvm_emulate.h>
 #include <asm/kvm_mmu.h>
+#include <asm/ptlocal_compat.h>
 
-#define TABLE_ENTRY	(KVM_PTE_VALID | PTE_TABLE_BIT)
+#define TABLE_ENTRY	PMD_TYPE_TABLE
 
 static inline struct kvm_pgtable *tables_of(struct kvm *kvm, unsigned int tree)
 {

@@ -144,7 +144,7 @@ static bool replace_table(struct kvm_pgtable *pgt, struct spot spot, u64 ipa, kv
 {
 	u64 size = kvm_granule_size(spot.level);
 
-	if (cmpxchg(spot.ptep, spot.pte, KVM_INVALID_PTE_LOCKED) != spot.pte)
+	if (cmpxchg(spot.ptep, spot.pte, PTLOCAL_S2_LOCKED) != spot.pte)
 		return false;
 	kvm_tlb_flush_vmid_range(pgt->mmu, ALIGN_DOWN(ipa, size), size);
 	smp_store_release(spot.ptep, block);	/* as stage2_make_pte() does */

@@ -14,6 +14,7 @@
 #include <linux/smp.h>
 
 #include <asm/mmu_context.h>
+#include <asm/ptlocal_compat.h>
 
 #include "../../../mm/ptlocal/guest/guest.h"
 
@@ -42,12 +43,11 @@ bool __ptlocal_forbids_cnp(void)
 
 static void flush_own_asid(struct mm_struct *mm)
 {
-	unsigned long asid = __TLBI_VADDR(0, ASID(mm));
+	unsigned long asid = ASID(mm);
 
 	cpu_set_reserved_ttbr0();
 	dsb(nshst);
-	__tlbi(aside1, asid);
-	__tlbi_user(aside1, asid);
+	ptlocal_tlbi_asid(aside1, asid);
 	dsb(nsh);
 	isb();
 }
@@ -73,7 +73,7 @@ static u64 user_ttbr0(void)
 /* Not current->active_mm: EFI calls and exec run with another TTBR0 and interrupts on. */
 bool arch_ptlocal_is_loaded(struct mm_struct *mm, pgd_t *root)
 {
-	return (user_ttbr0() & ~(TTBR_ASID_MASK | TTBR_CNP_BIT)) ==
+	return (user_ttbr0() & ~(PTLOCAL_TTBR_ASID | PTLOCAL_TTBR_CNP)) ==
 	       phys_to_ttbr(virt_to_phys(root));
 }
 
@@ -103,11 +103,10 @@ void arch_ptlocal_flush_replica(struct ptlocal_replica *replica)
 
 void arch_ptlocal_forget_page(struct mm_struct *mm, unsigned long addr)
 {
-	unsigned long page = __TLBI_VADDR(addr, ASID(mm));
+	unsigned long asid = ASID(mm);
 
 	dsb(nshst);
-	__tlbi(vale1, page);
-	__tlbi_user(vale1, page);
+	ptlocal_tlbi_local_page(addr, asid);
 	dsb(nsh);
 }
 
@@ -191,7 +190,7 @@ const char *arch_ptlocal_check_cpu(struct mm_struct *mm, pgd_t *root)
 {
 	if (root != mm->pgd && arch_ptlocal_is_loaded(mm, mm->pgd))
 		return "TTBR0 is not the root that was picked";
-	if (arch_ptlocal_is_loaded(mm, root) && (user_ttbr0() & TTBR_CNP_BIT))
+	if (arch_ptlocal_is_loaded(mm, root) && (user_ttbr0() & PTLOCAL_TTBR_CNP))
 		return "CnP is set while roots differ";
 	return NULL;
 }

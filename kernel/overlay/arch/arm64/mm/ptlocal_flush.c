@@ -9,6 +9,7 @@
 #include <linux/export.h>
 #include <linux/iommu.h>
 
+#include <asm/ptlocal_compat.h>
 #include <asm/tlbflush.h>
 
 #include "../../../mm/ptlocal/core/core.h"
@@ -22,13 +23,10 @@ static bool has_others(const struct cpumask *cpus)
 #define invalidate(scope, asid, start, pages, stride) do {				\
 	unsigned long __asid = (asid), __pages = (pages);				\
 											\
-	if (__pages) {									\
-		__flush_tlb_range_op(vae1##scope, start, __pages, stride, __asid,	\
-				     TLBI_TTL_UNKNOWN, true, lpa2_is_enabled());	\
-	} else {									\
-		__tlbi(aside1##scope, __TLBI_VADDR(0, __asid));				\
-		__tlbi_user(aside1##scope, __TLBI_VADDR(0, __asid));			\
-	}										\
+	if (__pages)									\
+		ptlocal_tlbi_range(vae1##scope, start, __pages, stride, __asid);	\
+	else										\
+		ptlocal_tlbi_asid(aside1##scope, __asid);				\
 } while (0)
 
 static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_eviction *eviction)
@@ -57,7 +55,7 @@ static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_evict
 			PTLOCAL_PRICE_LISTENER * cpumask_weight(tracker->walkers);
 	} else {
 		invalidate(is, ASID(mm), eviction->start, pages, eviction->stride);
-		__tlbi_sync_s1ish();
+		ptlocal_wait_for_broadcast(mm);
 	}
 	ptlocal_eviction_done();
 	WRITE_ONCE(tracker->flushes, READ_ONCE(tracker->flushes) + 1);

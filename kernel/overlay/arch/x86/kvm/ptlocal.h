@@ -13,6 +13,11 @@ struct tdp_iter;
 
 #ifdef CONFIG_PTLOCAL_KVM
 
+/* Visits the entries under @root from @start to before @end, down to @level. */
+#define ptlocal_for_each_spte(iter, root, level, start, end)			\
+	for (ptlocal_iter_start(iter, root, level, start);			\
+	     (iter)->valid && (iter)->gfn < (end); tdp_iter_next(iter))
+
 int kvm_ptlocal_map(struct kvm_vcpu *vcpu, struct kvm_page_fault *fault);
 void kvm_ptlocal_count_pages(struct kvm *kvm, u64 __rcu *sptep, int level, int count);
 struct kvm_mmu_page *kvm_ptlocal_ordinary_root(struct kvm *kvm, unsigned int tree);

@@ -141,6 +141,9 @@ static noinline struct ptlocal_choice choose_anew(struct ptlocal *state, struct 
 	u64 tlb_gen = __ptlocal_tlb_gen(mm);
 	u16 asid;
 
+	/* A global ASID has no slot that could be given up. Changes of root are rare. */
+	if (changed && ptlocal_is_broadcast(mm))
+		__flush_tlb_all();
 	for (asid = 0; changed && asid < TLB_NR_DYN_ASIDS; asid++) {
 		if (this_cpu_read(cpu_tlbstate.ctxs[asid].ctx_id) != mm->context.ctx_id)
 			continue;
@@ -180,7 +183,8 @@ void arch_ptlocal_load(struct mm_struct *mm, pgd_t *root)
 	bool flush = !ptlocal_omits(PTLOCAL_OMIT_ROOT_FLUSH) ||
 		     !cpu_feature_enabled(X86_FEATURE_PCID);
 
-	this_cpu_write(cpu_tlbstate.ctxs[asid].tlb_gen, __ptlocal_tlb_gen(mm));
+	if (!ptlocal_is_broadcast(mm) || asid < TLB_NR_DYN_ASIDS)
+		this_cpu_write(cpu_tlbstate.ctxs[asid].tlb_gen, __ptlocal_tlb_gen(mm));
 	/* The PCID, LAM and encryption bits stay. Without CR3_NOFLUSH, this flushes the PCID. */
 	write_cr3((__read_cr3() & ~CR3_ADDR_MASK) | __pa(root) | (flush ? 0 : CR3_NOFLUSH));
 	/* PTI has a second one, for user mode. */
@@ -205,7 +209,10 @@ void arch_ptlocal_flush_cpus(struct mm_struct *mm, struct cpumask *cpus)
 		.new_tlb_gen = TLB_GENERATION_INVALID,
 	};
 
-	if (cpumask_and(cpus, cpus, mm_cpumask(mm)))
+	/* Under a global ASID no CPU catches up, and an IPI does nothing. */
+	if (ptlocal_is_broadcast(mm))
+		flush_tlb_mm(mm);
+	else if (cpumask_and(cpus, cpus, mm_cpumask(mm)))
 		flush_tlb_multi(cpus, &info);
 }
 

@@ -11,10 +11,11 @@
 
 #include "core.h"
 
-/* Without PCID, each load of CR3 flushes. */
+/* Without PCID, each load of CR3 flushes. With a global ASID, generations mean nothing. */
 static struct ptlocal *state_of(struct mm_struct *mm)
 {
-	return cpu_feature_enabled(X86_FEATURE_PCID) && mm ? READ_ONCE(mm->ptlocal) : NULL;
+	return cpu_feature_enabled(X86_FEATURE_PCID) && mm && !ptlocal_is_broadcast(mm) ?
+	       READ_ONCE(mm->ptlocal) : NULL;
 }
 
 static bool user_pcid_will_flush(u16 asid)

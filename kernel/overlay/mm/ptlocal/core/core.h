@@ -61,6 +61,7 @@
 
 #include <asm/ptlocal.h>
 
+#include "../compat.h"
 #include "../ids.h"
 
 struct ptlocal_pair;

@@ -7,8 +7,6 @@
  * comes after the flush. A fill that meets the mark flushes, and ends it early.
  * tree_lock is held throughout, so that nobody else prunes.
  */
-#include <linux/sched/isolation.h>
-
 #include "core.h"
 
 /* Whether no isolated CPU would be interrupted for @replica, or made to fault. */
@@ -17,7 +15,7 @@ bool ptlocal_may_disturb(struct ptlocal_replica *replica)
 	int cpu;
 
 	for_each_cpu_and(cpu, replica->cpus, arch_ptlocal_cpus(replica->state->mm)) {
-		if (cpu_is_isolated(cpu) && !ptlocal_omits(PTLOCAL_OMIT_ISOLATION))
+		if (ptlocal_cpu_is_isolated(cpu) && !ptlocal_omits(PTLOCAL_OMIT_ISOLATION))
 			return false;
 	}
 	return true;

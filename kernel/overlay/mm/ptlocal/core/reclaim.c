@@ -58,8 +58,7 @@ struct victims {
 	struct victim list[RECLAIM_BATCH];
 };
 
-static enum lru_status choose_victim(struct list_head *item, struct list_lru_one *lru,
-				     spinlock_t *lock, void *arg)
+static enum lru_status choose_victim(struct list_head *item, PTLOCAL_LRU_WALK_PARAMS, void *arg)
 {
 	struct ptdesc *copy = container_of(item, struct ptdesc, pt_list);
 	struct ptlocal_replica *replica = ptlocal_replica_of(copy);

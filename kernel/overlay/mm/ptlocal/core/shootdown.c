@@ -192,6 +192,22 @@ const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsi
 	return cpus;
 }
 
+#ifdef CONFIG_BROADCAST_TLB_FLUSH
+/* A storm saves no IPI any more, so it ends. Until it has, its trees must lose their entries. */
+const struct cpumask *__ptlocal_before_broadcast(struct flush_tlb_info *info, unsigned long start,
+						 unsigned long end)
+{
+	struct ptlocal *state = READ_ONCE(info->mm->ptlocal);
+	struct ptlocal_tracker *tracker = state ? ptlocal_active_tracker(state) : NULL;
+
+	if (tracker) {
+		narrow_in_storm(tracker, mm_cpumask(info->mm), info, start, end);
+		ptlocal_end_storm_soon(tracker);
+	}
+	return mm_cpumask(info->mm);
+}
+#endif
+
 void __ptlocal_shootdown_done(const struct flush_tlb_info *info)
 {
 	ptlocal_eviction_done();

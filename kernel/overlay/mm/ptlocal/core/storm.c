@@ -8,7 +8,6 @@
  * try. So the loss is a small and falling part of what the flushes cost anyway.
  */
 #include <linux/memcontrol.h>
-#include <linux/sched/isolation.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
@@ -178,7 +177,7 @@ static bool would_disturb(struct mm_struct *mm)
 	int cpu;
 
 	for_each_cpu(cpu, ARCH_PTLOCAL_SENDS_IPIS ? cpu_none_mask : arch_ptlocal_cpus(mm)) {
-		if (cpu_is_isolated(cpu) && arch_ptlocal_runs_on(mm, cpu))
+		if (ptlocal_cpu_is_isolated(cpu) && arch_ptlocal_runs_on(mm, cpu))
 			return true;
 	}
 	return false;

@@ -198,6 +198,7 @@ void __ptlocal_sync_entries(pte_t *first, unsigned int nr)
 	else
 		sync_run(canon, head, nr);
 }
+EXPORT_SYMBOL(__ptlocal_sync_entries);
 
 static void collect_young(unsigned long *canon, struct ptdesc *copy, unsigned int nr)
 {

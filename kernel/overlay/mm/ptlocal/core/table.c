@@ -29,7 +29,7 @@ static enum ptlocal_site site_of(int level)
 
 static struct ptdesc *alloc_on(int node, int order, gfp_t gfp)
 {
-	return page_ptdesc(__alloc_pages(gfp | GFP_TABLE, order, node, NULL));
+	return page_ptdesc(ptlocal_alloc_pages(gfp | GFP_TABLE, order, node, NULL));
 }
 
 /* Returns zeroed memory on @node, or NULL. The process pays, whoever asks. */

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tree of a CPU in a storm: its root comes, the CPU picks it, and all of it goes. */
-#include <linux/sched/isolation.h>
-
 #include "core.h"
 
 #define OWN_ROOT	1
@@ -33,8 +31,8 @@ static void choose(struct ptlocal_tracker *tracker, u64 choice)
 	int cpu = smp_processor_id();
 	struct ptlocal_tree *tree = &tracker->trees[cpu];
 
-	cpumask_assign_cpu(cpu, tracker->others, !(choice & OWN_ROOT));
-	cpumask_assign_cpu(cpu, tracker->walkers, choice & OWN_ROOT);
+	ptlocal_assign_cpu(cpu, tracker->others, !(choice & OWN_ROOT));
+	ptlocal_assign_cpu(cpu, tracker->walkers, choice & OWN_ROOT);
 	WRITE_ONCE(tree->walked, choice & OWN_ROOT ? READ_ONCE(tree->root) : NULL);
 	WRITE_ONCE(tree->choice, choice);
 	/* Either ptlocal_apply_routes() and a flush see this, or we see what they changed. */
@@ -77,7 +75,7 @@ bool ptlocal_lacks_tree(struct ptlocal *state, int cpu)
 	struct ptlocal_tracker *tracker = READ_ONCE(state->tracker);
 
 	return tracker && READ_ONCE(tracker->live) && !READ_ONCE(tracker->trees[cpu].root) &&
-	       !cpu_is_isolated(cpu);
+	       !ptlocal_cpu_is_isolated(cpu);
 }
 
 static bool plant(struct ptlocal_tracker *tracker, int cpu, unsigned long *root)

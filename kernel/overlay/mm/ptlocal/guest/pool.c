@@ -83,7 +83,7 @@ static struct page *take_coldest(struct zone *zone)
 			return NULL;
 		pfn = page_to_pfn(list_last_entry(blocks, struct page, buddy_list));
 	}
-	if (!alloc_contig_range(pfn, pfn + CHUNK_PAGES, MIGRATE_MOVABLE, GFP_KERNEL | __GFP_NOWARN))
+	if (!ptlocal_alloc_range(pfn, pfn + CHUNK_PAGES, GFP_KERNEL | __GFP_NOWARN))
 		return pfn_to_page(pfn);
 #endif
 	return NULL;
@@ -105,9 +105,8 @@ static struct page *alloc_chunk(const struct pool *pool, int node)
 	if (first)
 		return first;
 
-	first = __alloc_pages(GFP_KERNEL | __GFP_THISNODE | __GFP_NORETRY | __GFP_NOWARN,
-			      CHUNK_ORDER,
-			      node, NULL);
+	first = ptlocal_alloc_pages(GFP_KERNEL | __GFP_THISNODE | __GFP_NORETRY | __GFP_NOWARN,
+				    CHUNK_ORDER, node, NULL);
 	if (first)
 		split_page(first, CHUNK_ORDER);
 	return first;

@@ -26,11 +26,11 @@ EXPORT_SYMBOL_GPL(ptlocal_vm_host_node);
 static void isolate(struct folio *folio, unsigned long most, struct list_head *list)
 {
 	if (folio_size(folio) > most || folio_is_zone_device(folio) ||
-	    folio_likely_mapped_shared(folio))
+	    ptlocal_maybe_shared(folio))
 		return;
 
 	if (folio_test_hugetlb(folio)) {
-		isolate_hugetlb(folio, list);
+		ptlocal_isolate_hugetlb(folio, list);
 	} else if (folio_isolate_lru(folio)) {
 		list_add_tail(&folio->lru, list);
 		node_stat_mod_folio(folio, NR_ISOLATED_ANON + folio_is_file_lru(folio),

@@ -145,7 +145,7 @@ struct page *ptlocal_vm_alloc(struct ptlocal_vm *vm, int node, int order)
 	if (node == NUMA_NO_NODE)
 		node = numa_mem_id();
 	if (!ptlocal_should_fail(PTLOCAL_SITE_COPY))
-		page = __alloc_pages(gfp, order, node, &vm->allowed);
+		page = ptlocal_alloc_pages(gfp, order, node, &vm->allowed);
 	if (!page)
 		ptlocal_count_for(vm->mm, node, PTLOCAL_ALLOC_FAILURES, 1);
 	return page;
@@ -165,7 +165,7 @@ struct page *ptlocal_vm_alloc_instead(struct ptlocal_vm *vm, int node)
 	if (!node_isset(node, vm->allowed))
 		return NULL;
 	if (!ptlocal_should_fail(PTLOCAL_SITE_COPY))
-		page = __alloc_pages(gfp | __GFP_THISNODE, 0, node, NULL);
+		page = ptlocal_alloc_pages(gfp | __GFP_THISNODE, 0, node, NULL);
 	if (page && !memcg_kmem_charge_page(page, gfp | __GFP_HIGH | __GFP_ACCOUNT, 0))
 		return page;
 	if (page)

@@ -22,30 +22,9 @@
 /* Old tables stay charged until RCU frees them. No more than this many, and a batch, wait. */
 #define RETIRED_MAX	256
 
-/* As the architectures' own allocators, which cannot be told a node. */
-static bool construct(struct ptdesc *table, int level)
-{
-	switch (level) {
-	case PTLOCAL_PTE:
-		return pagetable_pte_ctor(table);
-	case PTLOCAL_PMD:
-		return pagetable_pmd_ctor(table);
-	case PTLOCAL_PUD:
-		pagetable_pud_ctor(table);
-		return true;
-	default:
-		return true;
-	}
-}
-
 static void destroy(struct ptdesc *table, int level)
 {
-	if (level == PTLOCAL_PTE)
-		pagetable_pte_dtor(table);
-	else if (level == PTLOCAL_PMD)
-		pagetable_pmd_dtor(table);
-	else if (level == PTLOCAL_PUD)
-		pagetable_pud_dtor(table);
+	ptlocal_table_dtor(table, level);
 	pagetable_free(table);
 }
 
@@ -67,7 +46,7 @@ static struct ptdesc *alloc_table(struct ptlocal_batch *batch, int level, int no
 	if (!ptlocal_should_fail(PTLOCAL_SITE_MIGRATE))
 		table = ptlocal_alloc_charged(state->mm, node, 0,
 					      GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
-	if (table && construct(table, level))
+	if (table && ptlocal_table_ctor(state->mm, table, level))
 		return table;
 
 	if (table)

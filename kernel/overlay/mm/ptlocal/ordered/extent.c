@@ -104,7 +104,8 @@ struct page *ptlocal_extent_lend(struct ptlocal_extent *extent, unsigned long nu
 	if (test_bit(i, extent->lent)) {
 		page = pfn_to_page(extent->range.pfn + i);
 		if (PageHWPoison(page) ||
-		    cmpxchg(&page->index, loan | LOAN_RETURNED, loan) != (loan | LOAN_RETURNED))
+		    cmpxchg(&ptlocal_page_index(page), loan | LOAN_RETURNED, loan) !=
+		    (loan | LOAN_RETURNED))
 			return NULL;
 		return page;
 	}
@@ -120,7 +121,7 @@ struct page *ptlocal_extent_lend(struct ptlocal_extent *extent, unsigned long nu
 	}
 	__set_bit(i, extent->lent);
 	extent->nr_lent++;
-	page->index = loan;
+	ptlocal_page_index(page) = loan;
 	folio_set_checked(page_folio(page));
 	return page;
 }
@@ -128,10 +129,10 @@ struct page *ptlocal_extent_lend(struct ptlocal_extent *extent, unsigned long nu
 /* Any page may be offered. This follows no pointer, so it needs no lock. */
 bool ptlocal_extent_takes_back(struct page *page)
 {
-	unsigned long loan = READ_ONCE(page->index);
+	unsigned long loan = READ_ONCE(ptlocal_page_index(page));
 
 	return folio_test_checked(page_folio(page)) && loan &&
-	       cmpxchg(&page->index, loan, loan | LOAN_RETURNED) == loan;
+	       cmpxchg(&ptlocal_page_index(page), loan, loan | LOAN_RETURNED) == loan;
 }
 
 /* Frees the lent pages that have come back, and leaves the others to their borrowers. */
@@ -142,7 +143,7 @@ static void end_loans(struct ptlocal_extent *extent)
 	for_each_set_bit(i, extent->lent, extent->range.end - extent->range.first) {
 		struct page *page = pfn_to_page(extent->range.pfn + i);
 
-		if (cmpxchg(&page->index, loan, 0) == (loan | LOAN_RETURNED))
+		if (cmpxchg(&ptlocal_page_index(page), loan, 0) == (loan | LOAN_RETURNED))
 			__free_page(page);
 		cond_resched();
 	}
@@ -158,7 +159,7 @@ static struct page *alloc_separate_pages(int node, unsigned long nr)
 	if (order > MAX_PAGE_ORDER)
 		return ptlocal_spare_alloc_contig(nr, GFP_EXTENT, node);
 
-	pages = __alloc_pages(GFP_EXTENT | __GFP_NORETRY, order, node, NULL);
+	pages = ptlocal_alloc_pages(GFP_EXTENT | __GFP_NORETRY, order, node, NULL);
 	if (!pages)
 		return NULL;
 	split_page(pages, order);
@@ -191,7 +192,7 @@ static bool back(struct ptlocal_extent *extent)
 	extent->range.backed = true;
 	extent->range.pfn = page_to_pfn(pages);
 	for (i = 0; i < nr; i++)
-		ptlocal_spare_tag(nth_page(pages, i), spare);
+		ptlocal_spare_tag(ptlocal_nth_page(pages, i), spare);
 
 	spin_lock(&spare->lock);
 	bitmap_set(extent->unused, 0, nr);

@@ -85,7 +85,7 @@ struct page *ptlocal_block_alloc(int node)
 
 	if (!allocation_is_harmless(node) || ptlocal_should_fail(PTLOCAL_SITE_BLOCK))
 		return NULL;
-	block = __alloc_pages(GFP_BLOCK, CLUSTER_ORDER, node, NULL);
+	block = ptlocal_alloc_pages(GFP_BLOCK, CLUSTER_ORDER, node, NULL);
 	if (block)
 		split_page(block, CLUSTER_ORDER);
 	return block;
@@ -111,7 +111,7 @@ static struct page *take_from(struct zone *zone)
 		if (!__isolate_free_page(piece, order))
 			return NULL;
 	}
-	post_alloc_hook(piece, order, __GFP_MOVABLE);
+	ptlocal_post_alloc_hook(piece, order, __GFP_MOVABLE);
 	init_page_count(piece);
 	split_page(piece, order);
 	for (i = CLUSTER_PAGES; i < 1U << order; i++)
@@ -155,7 +155,7 @@ static bool is_easy_to_empty(struct page *block)
 		if (!page_ref_count(page))
 			continue;
 		if (!PageLRU(page) || page_ref_count(page) >= GUP_PIN_COUNTING_BIAS ||
-		    READ_ONCE(page->flags) & (BIT(PG_unevictable) | BIT(PG_writeback)))
+		    READ_ONCE(ptlocal_page_flags(page)) & (BIT(PG_unevictable) | BIT(PG_writeback)))
 			return false;
 		used++;
 		mapped += atomic_read(&page->_mapcount) >= 0;

@@ -229,14 +229,16 @@ static bool add_map(struct ptlocal *state, unsigned long key, int node)
 
 /*
  * How many pages the cluster has, here or in swap, or -1 if it is to get no block.
- * The fault's lock keeps the table, and a wrong answer costs only a hint.
+ * RCU keeps a table that madvise frees meanwhile, and a wrong answer costs only a hint.
  */
 int ptlocal_cluster_pages(struct vm_area_struct *vma, unsigned long addr)
 {
-	unsigned long *table = ptlocal_find_table(vma->vm_mm, addr, PTLOCAL_PTE);
 	unsigned int first = ALIGN_DOWN(pte_index(addr), CLUSTER_PAGES), i;
+	unsigned long *table;
 	int pages = 0;
 
+	guard(rcu)();
+	table = ptlocal_find_table(vma->vm_mm, addr, PTLOCAL_PTE);
 	/* Where userfaultfd handles missing pages, the fault's own page is thrown away. */
 	if (!table || vma_pages(vma) < CLUSTER_PAGES || userfaultfd_missing(vma))
 		return -1;

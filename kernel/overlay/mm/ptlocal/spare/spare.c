@@ -181,7 +181,7 @@ static void release_from(struct page *page, unsigned long end_pfn)
 
 	guard(rcu)();
 	spare = (struct ptlocal_spare *)READ_ONCE(page->private);
-	if (READ_ONCE(page->compound_head) != ((unsigned long)spare ^ PTLOCAL_SPARE_SEAL))
+	if (READ_ONCE(ptlocal_page_head_word(page)) != ((unsigned long)spare ^ PTLOCAL_SPARE_SEAL))
 		return;
 	spin_lock(&spare->lock);
 	if (spare->listed)

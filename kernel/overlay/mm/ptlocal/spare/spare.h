@@ -74,14 +74,14 @@ static inline int ptlocal_spare_init(void) { return 0; }
 static inline void ptlocal_spare_tag(struct page *page, struct ptlocal_spare *spare)
 {
 	WRITE_ONCE(page->private, (unsigned long)spare);
-	WRITE_ONCE(page->compound_head, (unsigned long)spare ^ PTLOCAL_SPARE_SEAL);
+	WRITE_ONCE(ptlocal_page_head_word(page), (unsigned long)spare ^ PTLOCAL_SPARE_SEAL);
 }
 
 /* Under the set's lock, and before the set is handed to RCU. Returns @page. */
 static inline struct page *ptlocal_spare_untag(struct page *page)
 {
 	WRITE_ONCE(page->private, 0);
-	WRITE_ONCE(page->compound_head, 0);
+	WRITE_ONCE(ptlocal_page_head_word(page), 0);
 	return page;
 }
 

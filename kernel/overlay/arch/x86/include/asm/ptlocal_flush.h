@@ -56,6 +56,25 @@ const struct flush_tlb_info *__ptlocal_flush_info(const struct flush_tlb_info *i
 const struct cpumask *__ptlocal_shootdown_cpus(struct flush_tlb_info *info, unsigned long start,
 					       unsigned long end);
 void __ptlocal_shootdown_done(const struct flush_tlb_info *info);
+const struct cpumask *__ptlocal_before_broadcast(struct flush_tlb_info *info, unsigned long start,
+						 unsigned long end);
+
+/**
+ * ptlocal_is_broadcast() - whether an address space has a global ASID
+ * @mm: the address space
+ *
+ * Hardware then carries each flush to every CPU, and no CPU goes by a generation.
+ *
+ * Return: true if it has, which it does for the rest of its life.
+ */
+static __always_inline bool ptlocal_is_broadcast(struct mm_struct *mm)
+{
+#ifdef CONFIG_BROADCAST_TLB_FLUSH
+	return mm_global_asid(mm);
+#else
+	return false;
+#endif
+}
 
 /**
  * ptlocal_shootdown_cpus() - the CPUs that must flush a range

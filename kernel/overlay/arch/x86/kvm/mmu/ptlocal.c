@@ -9,6 +9,7 @@
 #include "mmu.h"
 #include "mmu_internal.h"
 #include "ptlocal.h"
+#include "ptlocal_compat.h"
 #include "spte.h"
 #include "tdp_iter.h"
 #include "tdp_mmu.h"
@@ -155,7 +156,7 @@ static phys_addr_t find_under(struct kvm_mmu_page *root, int level, gfn_t gfn)
 
 	if (level == PTLOCAL_VM_ROOT)
 		return __pa(root->spt);
-	for_each_tdp_pte(iter, root, gfn, gfn + 1) {
+	ptlocal_for_each_spte(&iter, root, PG_LEVEL_4K, gfn, gfn + 1) {
 		if (iter.level == PG_LEVEL_4K + level)
 			return __pa(rcu_dereference(iter.sptep)) & PAGE_MASK;
 	}

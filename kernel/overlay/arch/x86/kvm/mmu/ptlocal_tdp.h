@@ -5,6 +5,8 @@
 
 #ifdef CONFIG_PTLOCAL_KVM
 
+#include "ptlocal_compat.h"
+
 /**
  * kvm_ptlocal_count_pages() - count the entries that map a page, so that KVM counts it once
  * @kvm: the VM
@@ -70,7 +72,7 @@ static struct kvm_mmu_page *twin_root(struct kvm *kvm, union kvm_mmu_page_role r
 /* Leaves @iter at the lowest entry for @gfn. Returns true if that maps it. */
 static bool seek(struct tdp_iter *iter, struct kvm_mmu_page *root, gfn_t gfn)
 {
-	tdp_iter_start(iter, root, PG_LEVEL_4K, gfn);
+	ptlocal_iter_start(iter, root, PG_LEVEL_4K, gfn);
 	while (is_shadow_present_pte(iter->old_spte) &&
 	       !is_last_spte(iter->old_spte, iter->level)) {
 		int level = iter->level;
@@ -78,7 +80,7 @@ static bool seek(struct tdp_iter *iter, struct kvm_mmu_page *root, gfn_t gfn)
 		tdp_iter_next(iter);
 		/* The table went meanwhile, and the iterator has moved on. */
 		if (iter->level >= level || !iter->valid)
-			tdp_iter_start(iter, root, PG_LEVEL_4K, gfn);
+			ptlocal_iter_start(iter, root, PG_LEVEL_4K, gfn);
 	}
 	return is_shadow_present_pte(iter->old_spte);
 }
@@ -117,13 +119,13 @@ static bool add_table(struct kvm *kvm, struct tdp_iter *to, struct kvm_mmu_page 
 	tdp_mmu_init_child_sp(sp, to);
 	sp->nx_huge_page_disallowed = READ_ONCE(model->nx_huge_page_disallowed);
 	if (tdp_mmu_link_sp(kvm, to, sp, true)) {
-		tdp_mmu_free_sp(sp);
+		ptlocal_free_unused_sp(sp);
 		return false;
 	}
 	if (!list_empty(&model->possible_nx_huge_page_link)) {
 		spin_lock(&kvm->arch.tdp_mmu_pages_lock);
 		if (sp->nx_huge_page_disallowed)
-			track_possible_nx_huge_page(kvm, sp);
+			ptlocal_track_nx_huge_page(kvm, sp);
 		spin_unlock(&kvm->arch.tdp_mmu_pages_lock);
 	}
 	return true;
@@ -135,7 +137,7 @@ static bool reach(struct kvm *kvm, struct tdp_iter *to, struct kvm_mmu_page *roo
 {
 	gfn_t gfn = from->next_last_level_gfn;
 
-	for_each_tdp_pte_min_level((*to), root, from->level, gfn, gfn + 1) {
+	ptlocal_for_each_spte(to, root, from->level, gfn, gfn + 1) {
 		bool present = is_shadow_present_pte(to->old_spte);
 
 		if (is_frozen_spte(to->old_spte))
@@ -228,6 +230,8 @@ static int map_elsewhere(struct kvm_vcpu *vcpu, const struct kvm_page_fault *fau
 	vcpu->ptlocal.target_root = root;
 	ret = kvm_tdp_mmu_map(vcpu, &copy);
 	vcpu->ptlocal.target_root = NULL;
+	if (ret != RET_PF_RETRY)
+		ptlocal_mark_mapped(fault);
 	return ret == RET_PF_RETRY ? -EAGAIN : 1;
 }
 
@@ -306,10 +310,20 @@ static u64 *primary_table(struct kvm *kvm, gfn_t gfn)
 	return iter.level == PG_LEVEL_4K ? rcu_dereference(iter.sptep) : NULL;
 }
 
+/* Removes an entry as KVM does. The passes have emptied any table above the leaves. */
+static int remove_plainly(struct kvm *kvm, struct tdp_iter *iter)
+{
+	if (is_last_spte(iter->old_spte, iter->level))
+		ptlocal_keep_young(&iter->old_spte, 1);
+	else if (iter->level == PG_LEVEL_2M)
+		ptlocal_keep_young(spte_to_child_sp(iter->old_spte)->spt, SPTE_ENT_PER_PAGE);
+	return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
+}
+
 /*
- * As tdp_mmu_set_spte_atomic() removes a leaf table, but faster. An entry that the primary
- * has too is only counted, as that one marks the page accessed and dirty when it goes. Write
- * access may differ: where that stands for the dirty bit, its loss has marked the page.
+ * As remove_plainly() removes a leaf table, but faster. An entry that the primary has too
+ * is only counted, as that one still shows the page to be accessed and dirty. Write access
+ * may differ: where that stands for the dirty bit, its loss has marked the page.
  */
 static int remove_leaf_table(struct kvm *kvm, struct tdp_iter *iter)
 {
@@ -318,8 +332,8 @@ static int remove_leaf_table(struct kvm *kvm, struct tdp_iter *iter)
 	int i, shared = 0;
 
 	if (!twins)
-		return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
-	if (__tdp_mmu_set_spte_atomic(iter, SHADOW_NONPRESENT_VALUE))
+		return remove_plainly(kvm, iter);
+	if (ptlocal_exchange_spte(kvm, iter, SHADOW_NONPRESENT_VALUE))
 		return -EBUSY;
 
 	tdp_mmu_unlink_sp(kvm, sp);
@@ -329,11 +343,12 @@ static int remove_leaf_table(struct kvm *kvm, struct tdp_iter *iter)
 
 		if (!is_shadow_present_pte(spte))
 			continue;
-		if ((spte ^ READ_ONCE(twins[i])) & ~PT_WRITABLE_MASK)
-			handle_changed_spte(kvm, iter->as_id, iter->gfn + i, spte, FROZEN_SPTE,
-					    PG_LEVEL_4K, true, iter->sptep);
-		else
+		if ((spte ^ READ_ONCE(twins[i])) & ~PT_WRITABLE_MASK) {
+			ptlocal_keep_young(&spte, 1);
+			ptlocal_handle_frozen(kvm, iter, sp, i, spte);
+		} else {
 			shared++;
+		}
 	}
 	kvm_ptlocal_count_pages(kvm, iter->sptep, PG_LEVEL_4K, -shared);
 	call_rcu(&sp->rcu_head, tdp_mmu_free_sp_rcu_callback);
@@ -344,7 +359,7 @@ static int remove_entry(struct kvm *kvm, struct tdp_iter *iter)
 {
 	if (iter->level == PG_LEVEL_2M && !is_large_pte(iter->old_spte))
 		return remove_leaf_table(kvm, iter);
-	return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
+	return remove_plainly(kvm, iter);
 }
 
 /* One pass over a root, for the entries of one level. */
@@ -369,7 +384,7 @@ static bool zap_some(struct kvm *kvm, struct kvm_mmu_page *root, struct zap_pass
 
 	read_lock(&kvm->mmu_lock);
 	rcu_read_lock();
-	for_each_tdp_pte_min_level(iter, root, pass->level, pass->next, pass->end) {
+	ptlocal_for_each_spte(&iter, root, pass->level, pass->next, pass->end) {
 		if (budget-- <= 0) {
 			pass->next = iter.gfn;
 			more = true;

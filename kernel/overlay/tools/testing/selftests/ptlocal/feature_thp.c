@@ -231,9 +231,10 @@ CASE(file_collapse)
 	check_replicas(0);
 	span_expect(remote(), span, 1);
 
-	/* Opening it for writing drops the huge page again. */
+	/* Opening it for writing drops the huge page again, until Linux can write to one. */
 	writer = reopen(reader, O_RDWR);
-	expect_that(smaps_bytes(span.start, "FilePmdMapped"), ==, 0);
+	expect_that(smaps_bytes(span.start, "FilePmdMapped"), ==,
+		    linux_is_at_least(7, 3) ? PMD_BYTES : 0);
 	span_write(NULL, span_sampled(region_file(PMD_BYTES, MAP_SHARED, writer), PMD_BYTES), 2);
 	span_expect(remote(), span, 2);
 }

@@ -109,7 +109,7 @@ CASE(miss_in_write)
 	from_unfilled_page(write_to_file);
 }
 
-/* Unlike a file's write(), this one has no second try with page faults enabled. */
+/* Unlike a file's write(), this one has no second try with page faults enabled in Linux 6.12. */
 static long write_trace_marker(void *page)
 {
 	int fd = must(open(trace_file("trace_marker"), O_WRONLY));
@@ -121,6 +121,8 @@ static long write_trace_marker(void *page)
 
 CASE(miss_in_trace_marker, .omits = "fallback")
 {
+	if (omitting("fallback") && linux_is_at_least(7, 3))
+		skip("this Linux reads a marker with page faults enabled");
 	trace_file("trace_marker");
 	from_unfilled_page(write_trace_marker);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <sys/utsname.h>
 
 #include "selftest.h"
 
@@ -175,4 +176,15 @@ void inject(int sites, int interval)
 void stop_injecting(void)
 {
 	set_knob(FAIL_ALLOC "probability", "0");
+}
+
+bool linux_is_at_least(int major, int minor)
+{
+	struct utsname system;
+	char *rest;
+	long first;
+
+	must(uname(&system));
+	first = strtol(system.release, &rest, 10);
+	return first > major || (first == major && atoi(rest + 1) >= minor);
 }

@@ -10,6 +10,7 @@
 #define FAIL_ALLOC	PTL_DEBUGFS "fail_alloc/"
 
 bool have_ptlocal(void);
+bool linux_is_at_least(int major, int minor);
 bool have_debug(void);		/* CONFIG_PTLOCAL_DEBUG, and access to its files */
 bool copies_forced(void);
 void need_debug(void);
