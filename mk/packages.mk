@@ -16,7 +16,7 @@ tool-package: $(PACKED) | packages-tool-deb ## Build only the tool's package [AR
 kernel-package: | $(call compiler,$(ARCH)) packages-kernel packages-kernel-deb ## Build only the kernel's [ARCH= CONFIG=]
 	@scripts/package-kernel $(ARCH) '$(CONFIG)'
 
-series: | packages-kernel packages-series ## Write build/[LINUX/]series/*.patch, for git am
+series: | packages-build packages-kernel packages-series ## Write build/[LINUX/]series/*.patch by feature, for git am
 	@scripts/export-series
 
 # Apart from build/packages/, which has only what a user asked for.

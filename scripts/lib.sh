@@ -54,6 +54,22 @@ copy_overlay() {
 	cp -rp --remove-destination "$TOP/kernel/overlay/." "$COMPAT/." "$1"
 }
 
+# Prints a kernel's configuration fragments as one, where a later line overrides an earlier.
+#   wanted_options ARCH FLAVOUR
+wanted_options() {
+	local configs=$TOP/kernel/configs fragments fragment
+
+	read -r _ _ fragments < <(awk -v name="$2" '$1 == name' "$configs/flavours") || return
+	{
+		for fragment in lab "$1" $fragments; do
+			cat "$configs/$fragment.config"
+		done
+		[ ! -e "$configs/linux-$LINUX.config" ] || cat "$configs/linux-$LINUX.config"
+	} | awk 'match($0, /^(# )?CONFIG_[A-Za-z0-9_]+/) {
+		option = substr($0, 1, RLENGTH); sub(/^# /, "", option); line[option] = $0
+	} END { for (option in line) print line[option] }' | sort
+}
+
 series_digest() {
 	find "$PATCHES" -name '*.patch' -print0 | sort -z | xargs -0r cat | sha256sum
 }

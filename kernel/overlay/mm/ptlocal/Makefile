@@ -1,22 +1,62 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y := init.o
-obj-y += $(addprefix core/,count.o detach.o dirty.o domain.o everyone.o evict.o expiry.o \
-	   fallback.o fill.o gather.o one_node.o pass.o populate.o process.o prune.o reclaim.o \
-	   refill.o replica.o root.o scan.o settings.o shortage.o storm.o sync.o table.o tree.o)
+obj-y += init.o
+obj-y += core/count.o
+obj-y += core/detach.o
+obj-y += core/dirty.o
+obj-y += core/domain.o
+obj-y += core/everyone.o
+obj-y += core/evict.o
+obj-y += core/expiry.o
+obj-y += core/fallback.o
+obj-y += core/fill.o
+obj-y += core/gather.o
+obj-y += core/one_node.o
+obj-y += core/pass.o
+obj-y += core/populate.o
+obj-y += core/process.o
+obj-y += core/prune.o
+obj-y += core/reclaim.o
+obj-y += core/refill.o
+obj-y += core/replica.o
+obj-y += core/root.o
+obj-y += core/scan.o
+obj-y += core/settings.o
+obj-y += core/shortage.o
+obj-y += core/storm.o
+obj-y += core/sync.o
+obj-y += core/table.o
+obj-y += core/tree.o
 obj-$(CONFIG_MEMCG) += core/cgroup.o interface/cgroup.o
 obj-$(CONFIG_X86) += core/shootdown.o
 obj-$(CONFIG_PT_RECLAIM) += core/emptied.o
-obj-$(CONFIG_PTLOCAL_DEBUG) += core/check.o core/check_trees.o core/debug.o \
-			       $(if $(CONFIG_X86),core/check_tlb.o)
-obj-y += $(addprefix interface/,control.o counters.o settings.o sysfs.o tables.o)
+obj-$(CONFIG_PTLOCAL_DEBUG) += core/check.o
+obj-$(CONFIG_PTLOCAL_DEBUG) += core/check_trees.o
+obj-$(CONFIG_PTLOCAL_DEBUG) += core/debug.o
+obj-$(CONFIG_PTLOCAL_DEBUG) += $(if $(CONFIG_X86),core/check_tlb.o)
+obj-y += interface/control.o
+obj-y += interface/counters.o
+obj-y += interface/settings.o
+obj-y += interface/sysfs.o
+obj-y += interface/tables.o
 
-obj-$(CONFIG_PTLOCAL_MIGRATE) += migrate/batch.o migrate/migrate.o migrate/rmaps.o
-obj-$(CONFIG_PTLOCAL_KVM) += kvm/vm.o $(if $(CONFIG_X86),kvm/hypercall.o)
-obj-$(CONFIG_PTLOCAL_GUEST) += guest/groups.o guest/pool.o
-obj-$(CONFIG_PTLOCAL_SPARE) += spare/limit.o spare/spare.o
-obj-$(CONFIG_PTLOCAL_RESERVE) += $(addprefix reserve/,block.o map.o regroup.o reserve.o)
-obj-$(CONFIG_PTLOCAL_ORDERED) += ordered/extent.o ordered/ordered.o ordered/replace.o \
-				 $(if $(CONFIG_PTLOCAL_KVM),ordered/vm.o)
+obj-$(CONFIG_PTLOCAL_MIGRATE) += migrate/batch.o
+obj-$(CONFIG_PTLOCAL_MIGRATE) += migrate/migrate.o
+obj-$(CONFIG_PTLOCAL_MIGRATE) += migrate/rmaps.o
+obj-$(CONFIG_PTLOCAL_KVM) += kvm/vm.o
+obj-$(CONFIG_PTLOCAL_KVM) += $(if $(CONFIG_X86),kvm/hypercall.o)
+obj-$(CONFIG_PTLOCAL_GUEST) += guest/groups.o
+obj-$(CONFIG_PTLOCAL_GUEST) += guest/pool.o
+obj-$(CONFIG_PTLOCAL_SPARE) += spare/limit.o
+obj-$(CONFIG_PTLOCAL_SPARE) += spare/spare.o
+obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/block.o
+obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/map.o
+obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/regroup.o
+obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/reserve.o
+obj-$(CONFIG_PTLOCAL_ORDERED) += ordered/extent.o
+obj-$(CONFIG_PTLOCAL_ORDERED) += ordered/ordered.o
+obj-$(CONFIG_PTLOCAL_ORDERED) += ordered/replace.o
+obj-$(CONFIG_PTLOCAL_ORDERED) += $(if $(CONFIG_PTLOCAL_KVM),ordered/vm.o)
 
-obj-$(CONFIG_PTLOCAL_KUNIT_TEST) += tests/parsers.o tests/ranges.o
+obj-$(CONFIG_PTLOCAL_KUNIT_TEST) += tests/parsers.o
+obj-$(CONFIG_PTLOCAL_KUNIT_TEST) += tests/ranges.o

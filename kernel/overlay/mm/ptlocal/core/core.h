@@ -212,16 +212,16 @@ struct ptlocal {
 	struct ptlocal_replica replicas[];
 };
 
-#define for_each_replica(replica, state)					\
-	for ((replica) = (state)->replicas;					\
-	     (replica) < (state)->replicas + ptlocal_nr_domains(); (replica)++)
-
 static inline bool ptlocal_copies_every_table(struct ptlocal *state)
 {
 	const struct ptlocal_table_source *source = READ_ONCE(state->source);
 
 	return source && source->every_table;
 }
+
+#define for_each_replica(replica, state)					\
+	for ((replica) = (state)->replicas;					\
+	     (replica) < (state)->replicas + ptlocal_nr_domains(); (replica)++)
 
 /* domain.c */
 
