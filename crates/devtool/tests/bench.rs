@@ -24,7 +24,7 @@ fn bench(table: &str, values: &str) -> (bool, String, String) {
         symlink("/bin/sh", path(lab)).unwrap();
     }
     let lab = format!(
-        "case $* in *stock*) echo n 100 ;; *) set {values}; echo >>n; shift $((($(wc -l <n) - 1) % $#)); echo n $1 ;; esac"
+        "case $* in *stock*) echo n 100; echo >>s; echo turn $(wc -l <s) ;; *) echo turn 1; set {values}; echo >>n; shift $((($(wc -l <n) - 1) % $#)); echo n $1 ;; esac"
     );
     fs::write(path("lab"), lab).unwrap();
     fs::write(path("bench/a.toml"), table).unwrap();
@@ -65,6 +65,12 @@ fn a_noisy_figure_is_repeated_until_its_spread_is_within_the_margin() {
         "{said}"
     );
     assert!(page.contains("104 (1.043× ±0.049)"), "{page}");
+}
+
+#[test]
+fn stock_is_shown_over_both_rounds_of_its_ratio() {
+    let (_, page, _) = bench(&TABLE.replace("figure = 'n'", "figure = 'turn'"), "1");
+    assert!(page.contains("| 1.5 ±6.35 |"), "{page}");
 }
 
 #[test]

@@ -253,7 +253,7 @@ impl<'a> Measurer<'a> {
                 Some(margin) if rounds == 1 => self.args.demo && margin >= 0.0,
                 Some(margin) => cell.spread <= margin.abs(),
             };
-            if (is_settled && rounds >= row.rounds)
+            if (is_settled && rounds >= self.fewest_rounds(row, column))
                 || rounds >= self.args.rounds.into()
                 || row.most_rounds == Some(rounds)
             {
