@@ -158,8 +158,9 @@ struct ptlocal_storm {
  * @tree_lock: see above. Nothing is allocated under it.
  * @settings: under @lock
  * @allowed: the cpuset's memory nodes, under @lock
- * @pass_lock: guards @nr_workers, and when each pass is due
+ * @pass_lock: guards @nr_workers, @left, and when each pass is due
  * @nr_workers: how many users of the mm are passes
+ * @left: its last task has exited or executed another program
  * @passes: all of them, the features' too
  * @recovery: configures in the background
  * @expiry: drops what is no longer used
@@ -199,6 +200,7 @@ struct ptlocal {
 	nodemask_t allowed;
 	spinlock_t pass_lock;		/* see above */
 	unsigned int nr_workers;
+	bool left;
 	struct ptlocal_pass *passes;
 	struct ptlocal_pass recovery;
 	struct ptlocal_pass expiry;

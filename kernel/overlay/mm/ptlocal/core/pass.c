@@ -1,27 +1,50 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Calls the functions that work on one process in the background. */
-#include <linux/sched/mm.h>
+#include <linux/ptlocal_exit.h>
+#include <linux/wait_bit.h>
 
 #include "core.h"
 
+/* A pass may wait for I/O that ends only when the leaving task has closed its files. */
+#define EXIT_PATIENCE	(2 * HZ)
+
 struct workqueue_struct *ptlocal_wq __ro_after_init;
+
+/* Under ptlocal.pass_lock, which keeps each pass a user. */
+static bool is_orphan(struct ptlocal *state)
+{
+	return state->left || atomic_read(&state->mm->mm_users) == state->nr_workers;
+}
+
+static bool begin_pass(struct ptlocal_pass *pass)
+{
+	struct ptlocal *state = pass->state;
+
+	guard(spinlock)(&state->pass_lock);
+	WRITE_ONCE(pass->queued, false);
+	pass->begun++;
+	if (is_orphan(state) || !mmget_not_zero(state->mm))
+		return false;
+	WRITE_ONCE(state->nr_workers, state->nr_workers + 1);
+	return true;
+}
 
 static void make_pass(struct work_struct *work)
 {
 	struct ptlocal_pass *pass = container_of(to_delayed_work(work), struct ptlocal_pass, work);
 	struct ptlocal *state = pass->state;
 
-	if (!mmget_not_zero(state->mm))
-		return;
-	scoped_guard(spinlock, &state->pass_lock) {
-		WRITE_ONCE(pass->queued, false);
-		state->nr_workers++;
+	if (begin_pass(pass)) {
+		pass->fn(state);
+
+		guard(spinlock)(&state->pass_lock);
+		/* ptlocal_exit() waits for this work, so it must be called elsewhere. */
+		mmput_async(state->mm);
+		WRITE_ONCE(state->nr_workers, state->nr_workers - 1);
 	}
-	pass->fn(state);
-	scoped_guard(spinlock, &state->pass_lock)
-		state->nr_workers--;
-	/* ptlocal_exit() waits for this work, so it must be called elsewhere. */
-	mmput_async(state->mm);
+	/* The barrier orders both stores before the look for waiters. */
+	smp_store_mb(pass->ended, pass->begun);
+	wake_up_var(state);
 }
 
 /* While @state is being set up. */
@@ -47,6 +70,32 @@ void ptlocal_pass_ask(struct ptlocal_pass *pass, unsigned long delay)
 	spin_unlock(&pass->state->pass_lock);
 }
 
+/* Has @pass start anew, and waits for its end unless killed. The caller is a user of the mm. */
+void ptlocal_pass_await(struct ptlocal_pass *pass)
+{
+	unsigned int before;
+
+	scoped_guard(spinlock, &pass->state->pass_lock)
+		before = pass->begun;
+	ptlocal_pass_ask(pass, 0);
+	wait_var_event_killable(pass->state, (int)(READ_ONCE(pass->ended) - before) > 0);
+}
+
+void __ptlocal_mmput(struct mm_struct *mm)
+{
+	struct ptlocal *state = mm->ptlocal;
+
+	/* The state is freed by RCU, so it outlasts this lock even if the other users go. */
+	scoped_guard(spinlock, &state->pass_lock) {
+		if (atomic_add_unless(&mm->mm_users, -1, state->nr_workers + 1))
+			return;
+		/* Passes that run end early, and no more begin. */
+		state->left = true;
+	}
+	wait_var_event_timeout(state, !READ_ONCE(state->nr_workers), EXIT_PATIENCE);
+	mmput(mm);
+}
+
 /* Waits for the passes of an mm that has no users. Asking for one does nothing from now on. */
 void ptlocal_passes_end(struct ptlocal *state)
 {
@@ -56,13 +105,9 @@ void ptlocal_passes_end(struct ptlocal *state)
 		disable_delayed_work_sync(&pass->work);
 }
 
-/* The process is gone, and only passes keep its memory. The lock keeps each one a user. */
+/* The process is gone, and only passes keep its memory. */
 bool ptlocal_is_orphan(struct ptlocal *state)
 {
-	bool orphan;
-
-	spin_lock(&state->pass_lock);
-	orphan = atomic_read(&state->mm->mm_users) == state->nr_workers;
-	spin_unlock(&state->pass_lock);
-	return orphan;
+	guard(spinlock)(&state->pass_lock);
+	return is_orphan(state);
 }

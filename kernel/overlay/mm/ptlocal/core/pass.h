@@ -10,6 +10,8 @@
  * @next: the process's other passes
  * @queued: it will start, at @due. Both change under ptlocal.pass_lock.
  * @due: in jiffies
+ * @begun: how often it has started, under that lock
+ * @ended: how often it has finished
  * @work: calls it
  */
 struct ptlocal_pass {
@@ -18,6 +20,8 @@ struct ptlocal_pass {
 	struct ptlocal_pass *next;
 	bool queued;
 	unsigned long due;
+	unsigned int begun;
+	unsigned int ended;
 	struct delayed_work work;
 };
 
@@ -32,6 +36,7 @@ static inline bool ptlocal_pass_starts_within(const struct ptlocal_pass *pass, u
 void ptlocal_pass_init(struct ptlocal_pass *pass, struct ptlocal *state,
 		       void (*fn)(struct ptlocal *state));
 void ptlocal_pass_ask(struct ptlocal_pass *pass, unsigned long delay);
+void ptlocal_pass_await(struct ptlocal_pass *pass);
 void ptlocal_passes_end(struct ptlocal *state);
 bool ptlocal_is_orphan(struct ptlocal *state);
 

@@ -266,6 +266,8 @@ void ptlocal_take_share(struct mm_struct *mm)
 			struct victims victims = { .forced = true };
 			unsigned long nr = RECLAIM_BATCH / 2;
 
+			if (ptlocal_is_orphan(mm->ptlocal))
+				break;
 			list_lru_walk_one(&copies, node, largest, choose_victim, &victims, &nr);
 			reclaim_victims(&victims);
 			cond_resched();

@@ -10,7 +10,6 @@
 #include <linux/numa.h>
 #include <linux/ptlocal_migrate.h>
 #include <linux/slab.h>
-#include <linux/wait_bit.h>
 
 #include "batch.h"
 #include "migrate.h"
@@ -26,15 +25,11 @@
  * struct migration - this feature's part of a process
  * @target: the setting in effect
  * @root_node: where the top table belongs if it is elsewhere, under ptlocal.lock
- * @asked: passes that somebody waits for
- * @answered: what @asked was when the last finished pass began
  * @pass: looks at every table
  */
 struct migration {
 	int target;
 	int root_node;
-	atomic_t asked;
-	int answered;
 	struct ptlocal_pass pass;
 };
 
@@ -202,30 +197,18 @@ static bool place_tables(struct ptlocal *state)
 
 static void make_pass(struct ptlocal *state)
 {
-	struct migration *migration = migration_of(state);
-	int asked = atomic_read(&migration->asked);
-
 	if (!place_tables(state))
-		ptlocal_pass_ask(&migration->pass,
+		ptlocal_pass_ask(&migration_of(state)->pass,
 				 DELAY_AFTER_FAILURE + delay_for(state->mm, US_AFTER_FAULT));
-
-	WRITE_ONCE(migration->answered, asked);
-	/* Orders that before the look for waiters. */
-	smp_mb();
-	wake_up_var(&migration->answered);
 }
 
 /* The pass is left to the worker, because the caller's own cpuset should not matter. */
 void ptlocal_migrate_and_wait(struct ptlocal *state)
 {
 	struct migration *migration = migration_of(state);
-	int ticket;
 
-	if (READ_ONCE(migration->target) == PTLOCAL_MIGRATE_OFF)
-		return;
-	ticket = atomic_inc_return(&migration->asked);
-	ptlocal_pass_ask(&migration->pass, 0);
-	wait_var_event_killable(&migration->answered, READ_ONCE(migration->answered) - ticket >= 0);
+	if (READ_ONCE(migration->target) != PTLOCAL_MIGRATE_OFF)
+		ptlocal_pass_await(&migration->pass);
 }
 
 static void note_fault(struct ptlocal *state)
