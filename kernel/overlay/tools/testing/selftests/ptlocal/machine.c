@@ -144,6 +144,7 @@ static void prepare(void)
 	for (int i = 0; i < SPAN; i++)
 		stamp(region_map_at(sparse + i * PUD_BYTES, PAGE_BYTES, MAP_PRIVATE, -1),
 		      PAGE_BYTES, i);
+	await_freed_tables();
 	count_tables(tables_before);
 }
 

@@ -287,10 +287,10 @@ CASE(shared_memory_that_was_only_read_takes_one_flush)
 	keep_storms_away();
 	hold_pages_still();
 	for (int i = 0; i < tables; i++) {
-		written[i * PMD_BYTES] = 1;
-		written[i * PMD_BYTES + PMD_BYTES / 2] = 1;
+		/* This comes first, as Linux 7.3 itself gives a dirty page a dirty entry. */
 		expect_error(worker_read(NULL, view + i * PMD_BYTES, &value), 0);
-		expect_error(worker_read(worker, view + i * PMD_BYTES + PMD_BYTES / 2, &value), 0);
+		written[i * PMD_BYTES] = 1;
+		expect_error(worker_read(worker, view + i * PMD_BYTES, &value), 0);
 	}
 	before = ipis_taken().flushes;
 	must(munmap(view, tables * PMD_BYTES));

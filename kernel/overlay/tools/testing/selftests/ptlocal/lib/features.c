@@ -161,7 +161,9 @@ bool frame_is_idle(int bitmap, uint64_t frame, bool mark)
 
 	if (mark)
 		must(pwrite(bitmap, &bits, sizeof(bits), offset));
-	must(pread(bitmap, &bits, sizeof(bits), offset));
+	/* Linux looks at the frames of a last, incomplete word too, but returns nothing. */
+	if (!must(pread(bitmap, &bits, sizeof(bits), offset)))
+		return frame_has(PAGES(frame), KPF_IDLE);
 	return bits & BIT(frame % 64);
 }
 

@@ -119,6 +119,11 @@ long node_stat(int node, const char *key)
 	return read_key(text(NODE_DIR "node%d/vmstat", node), key);
 }
 
+void await_freed_tables(void)
+{
+	write_file("/sys/module/rcutree/parameters/do_rcu_barrier", "1");
+}
+
 long meminfo_pages(const char *key)
 {
 	write_file("/proc/sys/vm/stat_refresh", "1");

@@ -38,5 +38,7 @@ void bind_range(void *start, size_t size, int mode, unsigned long nodes);
 /* Linux's own counts, brought up to date: a line of a node's vmstat, and one of meminfo. */
 long node_stat(int node, const char *key);
 long meminfo_pages(const char *key);
+/* Tables that are freed by RCU stay in those counts for a while. */
+void await_freed_tables(void);
 
 #endif

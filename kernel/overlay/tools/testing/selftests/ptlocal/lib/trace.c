@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/futex.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "selftest.h"
 
@@ -38,26 +40,25 @@ long trace_lines(const char *word)
 	return count;
 }
 
-/* The kernel copies a marker with page faults disabled. */
-static long mark_from(void *page)
+/* The kernel reads a futex with page faults disabled. This one holds 0, so nothing waits. */
+static long compare_futex(void *word)
 {
-	int fd = must(open(trace_file("trace_marker"), O_WRONLY));
-
-	must(write(fd, page, 1));
-	return close(fd);
+	return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 1, NULL);
 }
 
 char *trace_all_events(void)
 {
-	struct spread spread = spread_create(2), unseen = spread_create(1);
+	struct spread spread = spread_create(2);
+	uint32_t *unseen = (uint32_t *)spread_create(1).start;
 	struct worker *worker = worker_start(remote_node());
 	char *trace = malloc(TRACE_BYTES);
 
 	expect(trace, "no memory");
+	*unseen = 0;
 	write_file(trace_file("events/ptlocal/enable"), "1");
 	configure(0, "replicate=lazy prefetch=9");
 	worker_call(worker, spread_rewrite, &spread);
-	worker_call(worker, mark_from, unseen.start + 1);
+	worker_call(worker, compare_futex, unseen);
 	must(mprotect(spread.start, PAGE_BYTES, PROT_READ));
 	set_knob(PTL_SYSFS "max_pages", "0");
 	if (have_feature("migrate"))

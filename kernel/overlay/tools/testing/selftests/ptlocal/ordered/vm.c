@@ -28,12 +28,6 @@ static const struct ranges *guest_ranges(int level)
 	return guest_ranges_over(GUEST_DATA, BYTES, level);
 }
 
-/* KVM frees some after a grace period. */
-static void await_freed_tables(void)
-{
-	write_file("/sys/module/rcutree/parameters/do_rcu_barrier", "1");
-}
-
 /* The worker makes the ranges, and then builds anew a tree that is older than they are. */
 static bool is_in_order(int level, size_t trees, size_t tables)
 {
