@@ -19,14 +19,16 @@ static bool is_orphan(struct ptlocal *state)
 static bool begin_pass(struct ptlocal_pass *pass)
 {
 	struct ptlocal *state = pass->state;
+	bool is_user;
 
-	guard(spinlock)(&state->pass_lock);
+	spin_lock(&state->pass_lock);
 	WRITE_ONCE(pass->queued, false);
 	pass->begun++;
-	if (is_orphan(state) || !mmget_not_zero(state->mm))
-		return false;
-	WRITE_ONCE(state->nr_workers, state->nr_workers + 1);
-	return true;
+	is_user = !is_orphan(state) && mmget_not_zero(state->mm);
+	if (is_user)
+		WRITE_ONCE(state->nr_workers, state->nr_workers + 1);
+	spin_unlock(&state->pass_lock);
+	return is_user;
 }
 
 static void make_pass(struct work_struct *work)
@@ -37,10 +39,11 @@ static void make_pass(struct work_struct *work)
 	if (begin_pass(pass)) {
 		pass->fn(state);
 
-		guard(spinlock)(&state->pass_lock);
+		spin_lock(&state->pass_lock);
 		/* ptlocal_exit() waits for this work, so it must be called elsewhere. */
 		mmput_async(state->mm);
 		WRITE_ONCE(state->nr_workers, state->nr_workers - 1);
+		spin_unlock(&state->pass_lock);
 	}
 	/* The barrier orders both stores before the look for waiters. */
 	smp_store_mb(pass->ended, pass->begun);
@@ -108,6 +111,10 @@ void ptlocal_passes_end(struct ptlocal *state)
 /* The process is gone, and only passes keep its memory. */
 bool ptlocal_is_orphan(struct ptlocal *state)
 {
-	guard(spinlock)(&state->pass_lock);
-	return is_orphan(state);
+	bool orphan;
+
+	spin_lock(&state->pass_lock);
+	orphan = is_orphan(state);
+	spin_unlock(&state->pass_lock);
+	return orphan;
 }
