@@ -3,11 +3,11 @@
 HOST_ARCH := $(patsubst aarch64,arm64,$(shell uname -m))
 ARCH ?= $(HOST_ARCH)
 FLAVOUR ?= default
+VERSIONS := $(shell awk '/^[0-9]/ { print $$1 }' kernel/versions)
 
 # Scripts and tools go by PTLOCAL_LINUX. A LINUX in the environment may be meant for something else.
 ifeq ($(origin LINUX),command line)
 export PTLOCAL_LINUX := $(LINUX)
-VERSIONS := $(shell awk '/^[0-9]/ { print $$1 }' kernel/versions)
 ifneq ($(words $(LINUX)) $(filter $(VERSIONS),$(LINUX)),1 $(LINUX))
 $(error LINUX is one of $(VERSIONS), not '$(LINUX)')
 endif
@@ -30,7 +30,7 @@ MAKEFLAGS += --no-print-directory
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@echo "ARCH is x86_64 or arm64. FLAVOUR is one of:" $$(awk '/^[^#]/ { print $$1 }' kernel/configs/flavours)
-	@echo "LINUX, for any target, is one of:" $$(awk '/^[0-9]/ { print $$1 }' kernel/versions)
+	@echo "LINUX, for any target, is one of: $(VERSIONS)"
 
 tool: tool-$(ARCH) ## Build build/ARCH/ptlocal, statically linked [ARCH=]
 

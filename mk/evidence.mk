@@ -11,4 +11,10 @@ soak: tool-$(HOST_ARCH) tool-$(ARCH) kernel-$(ARCH)-kasan | packages-lab ## Run 
 upstream-tests upstream-kvm-tests: | $(call compiler,$(ARCH)) packages-kernel
 	@tests/upstream/build $(ARCH) $(findstring kvm,$@)
 
-slow-guest-programs: upstream-tests upstream-kvm-tests
+# Each version of Linux runs its own.
+.PHONY: upstream-tests-of-each-version
+upstream-tests-of-each-version:
+	@for linux in $(or $(PTLOCAL_LINUX),$(VERSIONS)); do \
+		$(MAKE) upstream-tests upstream-kvm-tests LINUX=$$linux || exit; done
+
+slow-guest-programs: upstream-tests-of-each-version

@@ -233,6 +233,8 @@ ONCE(aged_node_gets_blocks)
 	start = groups_among_files(groups);
 	note("%zu of %zu groups in a block at first", whole_groups(start, groups), groups);
 	stalled = stalls();
+	set_context("the node had %ld KB free and %ld KB of files", node_kb(home_node(), "MemFree"),
+		    node_kb(home_node(), "FilePages"));
 	await_whole(start, groups, groups * 98 / 100);
 	moved = vm_event("pgmigrate_success") - moved;
 	note("%ld pages regrouped, %ld moved in all", regrouped(), moved);
