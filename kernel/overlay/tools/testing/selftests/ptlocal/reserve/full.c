@@ -3,7 +3,8 @@
 #include "reserve.h"
 
 #define BYTES		(GROUPS * GROUP_BYTES)
-#define CACHE_BYTES	MB(80)
+/* What is left of a full node for its page cache and its free memory. */
+#define FILLED_BYTES	MB(104)
 #define SECONDS_MAX	60
 
 #define regrouped()	counter(0, "reserve_regrouped")
@@ -126,9 +127,19 @@ static size_t read_until_evicted(int fd, size_t offset, size_t bytes)
 	return offset;
 }
 
+/*
+ * One round of kswapd may free as much as the high watermark at once, so the threshold
+ * is far above that, and a little below what would be free without the page cache.
+ */
+static long threshold_percent(void)
+{
+	return (FILLED_BYTES - MB(16)) * 100 / KB(node_kb(home_node(), "MemTotal"));
+}
+
 static void expect_below_threshold(void)
 {
-	expect_that(node_kb(home_node(), "MemFree"), <, node_kb(home_node(), "MemTotal") / 10);
+	expect_that(node_kb(home_node(), "MemFree") * 100, <,
+		    node_kb(home_node(), "MemTotal") * threshold_percent());
 }
 
 /* Huge pages take most of the home node, since that is quick, and page cache the rest. */
@@ -142,9 +153,9 @@ static int fill_node(size_t *end)
 	set_knob("/proc/sys/vm/compaction_proactiveness", "0");
 	/* After fragmentation, kswapd would free more than the threshold at any moment. */
 	set_knob("/proc/sys/vm/watermark_boost_factor", "0");
-	set_knob(MIN_FREE_PERCENT, "10");
+	set_knob(MIN_FREE_PERCENT, text("%ld", threshold_percent()));
 	bind_memory(home_node());
-	while (KB(node_kb(home_node(), "MemFree")) > CACHE_BYTES + MB(24)) {
+	while (KB(node_kb(home_node(), "MemFree")) > FILLED_BYTES) {
 		char *start = region_anon(PMD_BYTES);
 
 		must(madvise(start, PMD_BYTES, MADV_HUGEPAGE));
@@ -185,6 +196,7 @@ ONCE(full_node_reserves_a_little)
 	stalled = vm_event("compact_stall");
 	span_write(NULL, column(region_anon(MB(16)), groups, 0), 1);
 	note("%ld pages reserved beside %ld of page cache", reserved(), cached);
+	expect_below_threshold();
 	expect_that(counter(0, "reservations"), >, 4);
 	expect_that(reserved() * 100, <=, cached * 2);
 	expect_that(vm_event("compact_stall"), ==, stalled);
@@ -232,6 +244,11 @@ ONCE(aged_node_gets_blocks)
 	moved = vm_event("pgmigrate_success");
 	start = groups_among_files(groups);
 	note("%zu of %zu groups in a block at first", whole_groups(start, groups), groups);
+	/*
+	 * With all the cache active, kswapd may have given up and left the node at its minimum
+	 * watermark, where regrouping waits. This frees single frames, as kswapd would have.
+	 */
+	must(posix_fadvise(fd, 0, end / 2, POSIX_FADV_DONTNEED));
 	stalled = stalls();
 	set_context("the node had %ld KB free and %ld KB of files", node_kb(home_node(), "MemFree"),
 		    node_kb(home_node(), "FilePages"));
