@@ -10,6 +10,10 @@
 #define ptlocal_post_alloc_hook(page, order, gfp)	post_alloc_hook(page, order, gfp)
 #define ptlocal_alloc_range(start, end, gfp)	alloc_contig_range(start, end, MIGRATE_MOVABLE, gfp)
 
+#ifndef kzalloc_obj
+#define kzalloc_obj(object, gfp)	kzalloc(sizeof(object), gfp)
+#endif
+
 /* Words of struct page. The second is the one whose lowest bit marks a tail page. */
 #define ptlocal_page_flags(page)	((page)->flags)
 #define ptlocal_page_head_word(page)	((page)->compound_head)

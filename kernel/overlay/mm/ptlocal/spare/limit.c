@@ -79,7 +79,7 @@ static struct ptlocal_spare_limit *create(struct mem_cgroup *memcg)
 
 	if (ptlocal_should_fail(PTLOCAL_SITE_LIMIT))
 		return NULL;
-	limit = kzalloc(sizeof(*limit), GFP_NOWAIT | __GFP_NOWARN);
+	limit = kzalloc_obj(*limit, GFP_NOWAIT | __GFP_NOWARN);
 	if (!limit || !mem_cgroup_tryget(memcg)) {
 		kfree(limit);
 		return NULL;
