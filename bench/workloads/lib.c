@@ -109,14 +109,21 @@ static int nr_threads;
 static void (*thread_work)(int node);
 static sem_t worked;
 static atomic_bool stopping;
+static atomic_int roll_calls, answers;
 
 static void *thread_main(void *node)
 {
+	int answered = roll_calls;
+
 	if (thread_work)
 		thread_work((intptr_t)node);
 	sem_post(&worked);
-	while (!atomic_load_explicit(&stopping, memory_order_relaxed))
-		;
+	while (!atomic_load_explicit(&stopping, memory_order_relaxed)) {
+		if (answered != roll_calls) {
+			answered++;
+			answers++;
+		}
+	}
 	return NULL;
 }
 
@@ -143,6 +150,14 @@ void wait_for_work(void)
 	for (int i = 0; i < nr_threads; i++)
 		while (sem_wait(&worked))
 			;
+}
+
+void await_spinning(void)
+{
+	answers = 0;
+	roll_calls++;
+	while (answers < nr_threads)
+		;
 }
 
 void stop_threads(void)

@@ -42,6 +42,8 @@ void move_to_node(int node);
 /* Starts a thread on each node from first to last. It calls work(), then spins until stopped. */
 void start_threads(int first, int last, void (*work)(int node));
 void wait_for_work(void);
+/* After that, spins until each of them has been seen on its CPU. */
+void await_spinning(void);
 void stop_threads(void);
 
 /* Runs a command in a child. The second gives its wait status as a shell would. */

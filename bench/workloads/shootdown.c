@@ -8,7 +8,7 @@
  */
 #include "lib.h"
 
-static long operations = 1000, unmap, free_table, sharers;
+static long operations = 1000, unmap, free_table, sharers, awake;
 static char *page, *neighbour;
 
 static const struct flag flags[] = {
@@ -16,6 +16,7 @@ static const struct flag flags[] = {
 	{ "--munmap", &unmap, 0, 0, "map, write and unmap the page, instead of mprotect" },
 	{ "--free-table", &free_table, 0, 0, "the same without the neighbour: frees the table" },
 	{ "--sharers", &sharers, 0, 1023, "so many spinning threads first read the neighbour (0)" },
+	{ "--awake", &awake, 0, 0, "wait for the threads to be running before each operation" },
 	{}
 };
 
@@ -35,6 +36,9 @@ static void share(int node)
 
 static void operate(long round)
 {
+	/* Linux sends no shootdown to a CPU that runs a kernel thread. */
+	if (awake)
+		await_spinning();
 	if (unmap) {
 		if (munmap(page, PAGE))
 			err(1, "munmap");

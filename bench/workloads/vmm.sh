@@ -3,10 +3,18 @@
 #   vmm faults          the second-level faults since the last call; arm64 needs trace_event=kvm:kvm_guest_fault
 #   vmm mark NODE       notes how often vCPUs have changed to the node's tables
 #   vmm await NODE      waits two minutes at most for four more such changes
+#   vmm trees N         waits as long for the VM to have so many trees
 set -eu
 cd /sys/kernel/debug/kvm
 
-switches() { sed -n "s/^node$1_kvm_switches //p" "/proc/$VMM/ptlocal_stat"; }
+counter() { sed -n "s/^$1 //p" "/proc/$VMM/ptlocal_stat"; }
+
+reaches() {
+	for _ in $(seq 120); do
+		[ "$(counter "$1")" -lt "$2" ] || break
+		sleep 1
+	done
+}
 
 faults() {
 	[ ! -e pf_taken ] || exec cat pf_taken
@@ -19,11 +27,7 @@ faults)
 	before=$(cat /dev/shm/faults 2>/dev/null || echo 0)
 	echo "faults $(($(faults | tee /dev/shm/faults) - before))"
 	;;
-mark) switches "$2" >/dev/shm/switches ;;
-await)
-	for _ in $(seq 120); do
-		[ "$(switches "$2")" -lt $(($(cat /dev/shm/switches) + 4)) ] || break
-		sleep 1
-	done
-	;;
+mark) counter "node$2_kvm_switches" >/dev/shm/switches ;;
+await) reaches "node$2_kvm_switches" $(($(cat /dev/shm/switches) + 4)) ;;
+trees) reaches kvm_replicas "$2" ;;
 esac

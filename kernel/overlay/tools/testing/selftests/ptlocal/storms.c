@@ -179,12 +179,11 @@ STORM_VARIANT(aged_user_is_flushed, user_loses_page, .arg = AFTER_AGEING, .omits
 STORM_VARIANT(isolated_user_is_flushed, user_loses_page, .arg = ISOLATED, .omits = "treeless");
 
 /* One miss brings the worker a run of entries. It then uses some without a fault. */
-STORM(only_used_entries_count, .omits = "used")
+static void use_half_of_a_run(void)
 {
 	unsigned long value;
 	long before;
 
-	hold_storm();
 	stamp(subject, CHUNK, 3);
 	cycle(theirs);
 	stamp(theirs, CHUNK, 2);
@@ -201,6 +200,17 @@ STORM(only_used_entries_count, .omits = "used")
 	for (char *page = subject; page < subject + CHUNK; page += PAGE_BYTES) {
 		if (worker_read(worker, page, &value) || value)
 			symptom("another CPU still read an old page");
+	}
+	omit_safeguard(false);
+}
+
+STORM(only_used_entries_count, .omits = "used")
+{
+	hold_storm();
+	/* Linux may happen to flush the worker for another reason. */
+	for (int i = 0; i < 10; i++) {
+		use_half_of_a_run();
+		must(madvise(subject, CHUNK, MADV_DONTNEED));
 	}
 }
 

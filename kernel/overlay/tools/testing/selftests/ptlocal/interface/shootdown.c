@@ -90,12 +90,25 @@ static void operate(char *page, int how)
 	}
 }
 
-static void expect_ipis(char *page, int how, bool filtered)
+static long answer(void *unused)
+{
+	return 0;
+}
+
+/* Without the calls, a kernel thread on the worker's CPU could hide any number of operations. */
+static void operate_beside(struct worker *worker, char *page, int how)
+{
+	for (int i = 0; i < OPERATIONS; i++) {
+		worker_call(worker, answer, NULL);
+		operate(page, how);
+	}
+}
+
+static void expect_ipis(struct worker *worker, char *page, int how, bool filtered)
 {
 	struct ipis before = ipis_taken();
 
-	for (int i = 0; i < OPERATIONS; i++)
-		operate(page, how);
+	operate_beside(worker, page, how);
 	expect_ipis_since(before, OPERATIONS, filtered);
 }
 
@@ -132,7 +145,7 @@ static void ipis_skip_other_nodes(void)
 		configure(0, "filter=all");
 	/* Sharing the next table must not matter. */
 	worker_stamp(worker, region_map_at(next_table, PAGE_BYTES, MAP_PRIVATE, -1), PAGE_BYTES, 1);
-	expect_ipis(page, this_case->arg, this_mode != MODE_OFF);
+	expect_ipis(worker, page, this_case->arg, this_mode != MODE_OFF);
 	if (this_mode != MODE_OFF)
 		expect_that(counter(0, "ipis_saved") - saved, >, MOST * OPERATIONS);
 }
@@ -152,19 +165,19 @@ VARIANT(ipis_skip_mremap, ipis_skip_other_nodes, .modes = MODE_OFF | FILTERING, 
 static void one_page_is_a_barrier(void)
 {
 	char *page = page_between_neighbours(true);
+	struct worker *worker = worker_start(remote_node());
 	struct ipis before;
 
-	worker_start(remote_node());
 	omit_safeguard(true);
 	before = ipis_taken();
-	for (int i = 0; i < OPERATIONS; i++)
-		operate(page, this_case->arg);
+	operate_beside(worker, page, this_case->arg);
 	if (ipis_taken().flushes - before.flushes < MOST * OPERATIONS)
 		symptom("the other thread was not interrupted");
 
 	set_context("two pages");
 	before = ipis_taken();
 	for (int i = 0; i < OPERATIONS; i++) {
+		worker_call(worker, answer, NULL);
 		stamp(page, PAGES(2), 1);
 		must(madvise(page, PAGES(2), MADV_DONTNEED));
 	}
@@ -176,7 +189,7 @@ VARIANT(barrier_by_mprotect, one_page_is_a_barrier, .modes = MODE_OFF | FILTERIN
 VARIANT(barrier_by_dontneed, one_page_is_a_barrier, .modes = MODE_OFF | FILTERING,
 	.arg = BY_DONTNEED, .omits = "barrier");
 
-static void expect_after(const char *request, char *page, bool filtered)
+static void expect_after(struct worker *worker, const char *request, char *page, bool filtered)
 {
 	long sent, shootdowns;
 
@@ -184,7 +197,7 @@ static void expect_after(const char *request, char *page, bool filtered)
 	configure(0, request);
 	sent = node_counter(0, home_node(), "ipis_sent");
 	shootdowns = node_counter(0, home_node(), "shootdowns");
-	expect_ipis(page, BY_DONTNEED, filtered);
+	expect_ipis(worker, page, BY_DONTNEED, filtered);
 	expect_that(node_counter(0, home_node(), "ipis_sent") - sent > MOST * OPERATIONS, ==,
 		    !filtered);
 	expect_that(node_counter(0, home_node(), "shootdowns") - shootdowns, >, MOST * OPERATIONS);
@@ -197,14 +210,14 @@ CASE(ipis_reach_who_may_need_them, .modes = FILTERING)
 	char *page = page_between_neighbours(true);
 
 	keep_storms_away();
-	expect_after("filter=off", page, false);
-	expect_after("filter=on", page, false);
-	expect_after("filter=all", page, true);
-	expect_after(text("steer=%d=%d", remote_node(), home_node()), page, false);
-	expect_after(text("steer=none nodes=%d", home_node()), page, false);
-	expect_after("nodes=all", page, true);
+	expect_after(worker, "filter=off", page, false);
+	expect_after(worker, "filter=on", page, false);
+	expect_after(worker, "filter=all", page, true);
+	expect_after(worker, text("steer=%d=%d", remote_node(), home_node()), page, false);
+	expect_after(worker, text("steer=none nodes=%d", home_node()), page, false);
+	expect_after(worker, "nodes=all", page, true);
 	worker_expect_stamp(worker, page + PAGE_BYTES, PAGE_BYTES, 1);
-	expect_after("nodes=all filter=all", page, false);
+	expect_after(worker, "nodes=all filter=all", page, false);
 }
 
 struct purger {
@@ -307,13 +320,13 @@ CASE(idle_sharer_is_forgotten, .modes = FILTERING)
 	keep_storms_away();
 	configure(0, "filter=all");
 	worker_call(worker, spread_verify, &spread);
-	expect_ipis(page, BY_DONTNEED, false);
+	expect_ipis(worker, page, BY_DONTNEED, false);
 
 	/* The worker goes on running there. */
 	write_file(IDLE_MS, "50");
 	wait_until(!interrupts_others(page));
 	write_file(IDLE_MS, "0");
-	expect_ipis(page, BY_DONTNEED, true);
+	expect_ipis(worker, page, BY_DONTNEED, true);
 }
 
 #endif

@@ -114,6 +114,8 @@ CASE(shared_hugetlb_table_stays, .modes = MODE_OFF | MODE_LAZY)
 	expect_canonical(child, span, 1);
 
 	set_context("on its own again");
+	/* A pass in the background would move it before it is counted. */
+	configure(0, "migrate=off");
 	dismiss(child);
 	expect_that(census(text("node%d_level2_tables", home_node())), ==, 1);
 	migrate_to(remote_node());
