@@ -28,6 +28,9 @@ static __always_inline bool ptlocal_in_use(const struct mm_struct *mm)
 
 static __always_inline bool ptlocal_maps_pages(const struct mm_struct *mm)
 {
+	/* The compiler would keep the static branch, as an instruction in fork's loop. */
+	if (statically_true(!mm))
+		return false;
 	/* Under a table's lock, false means that no write to that table concerns a replica. */
 	return static_branch_unlikely(&ptlocal_key) && mm && data_race(mm->ptlocal_maps_pages);
 }

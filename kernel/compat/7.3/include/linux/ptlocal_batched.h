@@ -20,8 +20,10 @@ static __always_inline void ptlocal_sync_run(struct mm_struct *mm, pte_t *first,
 }
 
 /**
- * ptlocal_unsynced() - keep an accessor from syncing an entry that ptlocal_sync_run() will
+ * ptlocal_unsynced() - keep an accessor from syncing an entry
  * @mm: the address space
+ *
+ * Either ptlocal_sync_run() follows, or @mm is a child that fork has yet to give its settings.
  *
  * Return: the mm for that accessor. Only x86 comes here with ptlocal, and needs none.
  */
