@@ -2,7 +2,7 @@
 #ifndef _ASM_X86_PTLOCAL_TLB_H
 #define _ASM_X86_PTLOCAL_TLB_H
 
-#include <linux/ptlocal_tracker.h>
+#include <linux/ptlocal_sync.h>
 #include <asm/tlb.h>
 
 #ifdef CONFIG_PTLOCAL
