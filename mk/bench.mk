@@ -35,7 +35,7 @@ bench-daemon: tool-$(HOST_ARCH) build/$(HOST_ARCH)/workloads/crowd build/$(HOST_
 demo-packages:
 	@scripts/install-packages build $(if $(CROSS),cross) kernel lab demo
 
-workloads: $(WORKLOADS) $(TEAM_WORKLOADS) $(LAB_PLUGIN) $(patsubst %,build/$(HOST_ARCH)/lab-%.so,turns profile) ## Build build/ARCH/workloads/ and the lab's QEMU plugin [ARCH=]
+workloads: $(WORKLOADS) $(TEAM_WORKLOADS) $(LAB_PLUGIN) $(patsubst %,build/$(HOST_ARCH)/lab-%.so,turns profile vmexit) ## Build build/ARCH/workloads/ and the lab's QEMU plugin [ARCH=]
 
 guest-root: ## Fetch Debian's programs for a guest of another architecture [ARCH=]
 	@$(if $(CROSS),scripts/guest-root $(ARCH),:)

@@ -19,7 +19,7 @@ use crate::qemu::Invocation;
 use crate::vm::nested::{self, Plan};
 use crate::vm::vmm::Vmm;
 use crate::wire::{self, Kind, Request, Root};
-use crate::{Files, Machine, QemuFault, Recording, Vm, Watch, bochs, files, sys};
+use crate::{Arch, Files, Machine, QemuFault, Recording, Vm, Watch, bochs, files, sys};
 
 /// How long a guest may take to boot, if the time-out allows it.
 const BOOT_TIME: Duration = Duration::from_secs(300);
@@ -149,6 +149,14 @@ impl Lab {
         invocation.option("-device", "virtserialport,chardev=port");
         if self.steady {
             invocation.option_with_path("-plugin", "file=", &files::plugin("lab-turns.so")?, "");
+        }
+        // Linux 6.12 does without it, as it must outside a checkout.
+        if self.vm.is_some()
+            && self.machine.arch == Arch::X86_64
+            && !self.kvm
+            && let Ok(plugin) = files::plugin("lab-vmexit.so")
+        {
+            invocation.option_with_path("-plugin", "file=", &plugin, "");
         }
         if let Some(watch) = &self.watch {
             watch.attach(&mut invocation)?;

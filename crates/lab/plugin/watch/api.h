@@ -15,6 +15,7 @@ const void *qemu_plugin_insn_data(const struct instruction *instruction);
 size_t qemu_plugin_insn_data(const struct instruction *instruction, void *bytes, size_t size);
 #endif
 
+uint64_t qemu_plugin_insn_vaddr(const struct instruction *instruction);
 struct array *g_byte_array_set_size(struct array *array, unsigned int length);
 
 /* The plugin interface of QEMU 7.2 reads neither memory nor registers, but it exports these. */
