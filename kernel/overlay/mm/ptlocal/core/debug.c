@@ -16,11 +16,18 @@ u8 ptlocal_storms;
 
 static atomic_t rollover_requested;
 static u16 flush_delay_ms;
+static u16 refill_delay_ms;
 
 /* Between an eviction and its flush. */
 void ptlocal_delay_flush(void)
 {
 	mdelay(READ_ONCE(flush_delay_ms));
+}
+
+/* After a refill has found no region for its address. */
+void ptlocal_delay_refill(void)
+{
+	mdelay(READ_ONCE(refill_delay_ms));
 }
 
 #ifdef CONFIG_FAULT_INJECTION_DEBUG_FS
@@ -146,6 +153,7 @@ static int __init ptlocal_debug_init(void)
 	debugfs_create_bool("force_copy", 0600, dir, &ptlocal_force_copy);
 	debugfs_create_u8("storms", 0600, dir, &ptlocal_storms);
 	debugfs_create_u16("flush_delay_ms", 0600, dir, &flush_delay_ms);
+	debugfs_create_u16("refill_delay_ms", 0600, dir, &refill_delay_ms);
 	if (IS_ENABLED(CONFIG_ARM64))
 		debugfs_create_atomic_t("asid_rollover", 0600, dir, &rollover_requested);
 	create_fail_alloc(dir);

@@ -46,6 +46,7 @@ static inline bool ptlocal_storms_are(enum ptlocal_storms what)
 }
 
 void ptlocal_delay_flush(void);
+void ptlocal_delay_refill(void);
 bool ptlocal_should_fail(enum ptlocal_site site);
 bool ptlocal_debug_parameter(const char *name, const char *value);
 
@@ -62,6 +63,7 @@ static inline bool ptlocal_omits(enum ptlocal_omission what) { return false; }
 static inline bool ptlocal_forces_copy(void) { return false; }
 static inline bool ptlocal_storms_are(enum ptlocal_storms what) { return false; }
 static inline void ptlocal_delay_flush(void) { }
+static inline void ptlocal_delay_refill(void) { }
 static inline bool ptlocal_should_fail(enum ptlocal_site site) { return false; }
 static inline bool ptlocal_debug_parameter(const char *name, const char *value) { return false; }
 

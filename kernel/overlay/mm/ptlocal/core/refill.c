@@ -67,7 +67,10 @@ static int last_level(struct refill *refill, struct ptlocal_region *region, int 
 		ptlocal_track_range(refill->state->tracker, region, index);
 	if (region)
 		return test_bit_acquire(index, region->tracked) ? page_level : PTLOCAL_PMD;
-	while (ptlocal_region_under(refill->state->tracker, refill->addr, level))
+	ptlocal_delay_refill();
+	/* The address may have got a region since. Its flush waits for us, and evicts the link. */
+	while (level > PTLOCAL_PUD &&
+	       ptlocal_region_under(refill->state->tracker, refill->addr, level))
 		level--;
 	return level;
 }

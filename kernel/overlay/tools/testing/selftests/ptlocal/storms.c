@@ -302,6 +302,38 @@ STORM(second_flush_waits_for_first, .omits = "pending")
 	}
 }
 
+static long read_first(void *chunk)
+{
+	return READ_ONCE(*(char *)chunk);
+}
+
+/* A forced storm gets a region at a fault, while another CPU refills its very first address. */
+STORM(region_comes_during_a_refill)
+{
+	unsigned long value;
+
+	hold_storm();
+	/* A busy host may upset the timing. */
+	for (int i = 0; i < 3; i++) {
+		char *first = region_address(2 * CHUNK, PUD_BYTES);
+
+		stamp(region_map_at(first, 2 * CHUNK, MAP_PRIVATE, -1), CHUNK, 3);
+		set_knob(PTL_DEBUGFS "storms", "2");
+		set_knob(PTL_DEBUGFS "refill_delay_ms", "300");
+		worker_post(worker, read_first, first);
+		usleep(50000);
+		stamp(first + CHUNK, CHUNK, 4);
+		set_knob(PTL_DEBUGFS "refill_delay_ms", "0");
+		set_knob(PTL_DEBUGFS "storms", "1");
+		worker_wait(worker);
+
+		worker_expect_stamp(worker, first, CHUNK, 3);
+		discard(first);
+		expect_error(worker_read(worker, first, &value), 0);
+		expect_that(value, ==, 0);
+	}
+}
+
 STORM(huge_pages_come_and_go)
 {
 	char *range;
