@@ -39,6 +39,9 @@ static void flush_in_storm(struct ptlocal_tracker *tracker, struct ptlocal_evict
 	smp_mb();	/* see tracker.h */
 	stays &= !has_others(ptlocal_evict(tracker, eviction)) && !mm_valid_pasid(mm) &&
 		 (!has_others(tracker->others) || ptlocal_omits(PTLOCAL_OMIT_TREELESS));
+	/* The next storm may have emptied that mask. It is not ready until this flush is over. */
+	smp_rmb();	/* pairs with ptlocal_apply_routes() in ptlocal_end_storm() */
+	stays &= READ_ONCE(tracker->ready);
 	if (eviction->widened || pages > MAX_TLBI_RANGE_PAGES ||
 	    (!system_supports_tlb_range() && pages * PAGE_SIZE >= MAX_DVM_OPS * eviction->stride))
 		pages = 0;
