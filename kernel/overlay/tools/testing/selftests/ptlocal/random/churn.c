@@ -8,7 +8,7 @@
 
 #include "random.h"
 
-enum need { ANY_KERNEL, PTLOCAL, DEBUG };
+enum need { ANY_KERNEL, PTLOCAL, RESERVE, DEBUG };
 
 /* The first value is the one that a round starts with. */
 static const struct knob {
@@ -18,8 +18,8 @@ static const struct knob {
 } knobs[] = {
 	{ PTLOCAL, PTL_SYSFS "max_pages", { "65536", "65536", "65536", "65536", "48", "0" } },
 	{ PTLOCAL, PTL_SYSFS "idle_ms", { "100", "100", "1", "20", "0" } },
-	{ PTLOCAL, PTL_SYSFS "reserve_max_percent", { "25", "25", "25", "0" } },
-	{ PTLOCAL, PTL_SYSFS "reserve_min_free_percent", { "5", "5", "0", "100" } },
+	{ RESERVE, PTL_SYSFS "reserve_max_percent", { "25", "25", "25", "0" } },
+	{ RESERVE, PTL_SYSFS "reserve_min_free_percent", { "5", "5", "0", "100" } },
 	{ DEBUG, PTL_DEBUGFS "force_copy", { "1", "1", "0" } },
 	{ DEBUG, PTL_DEBUGFS "storms", { "0", "1", "2", "2" } },
 	{ DEBUG, FAIL_ALLOC "probability", { "0", "0", "0", "5", "30", "100" } },
@@ -101,6 +101,8 @@ static bool applies(const struct knob *knob)
 {
 	if (knob->need == ANY_KERNEL)
 		return file_exists(knob->path);
+	if (knob->need == RESERVE)
+		return plan.replicated && have_feature("reserve=on");
 	return plan.replicated && (knob->need == PTLOCAL || have_debug());
 }
 
