@@ -275,14 +275,36 @@ static void age(char *start, int advice)
 	expect_that(smaps_bytes(start, "Referenced"), ==, 0);
 }
 
+static void read_old_pages_unreplicated(void *faults_each)
+{
+	char *start = stamped(PAGES(64));
+	long faults;
+
+	configure(0, "replicate=off");
+	must(madvise(start, PAGES(64), MADV_COLD));
+	faults = thread_faults();
+	expect_stamp(start, PAGES(64), SEED);
+	*(long *)faults_each = (thread_faults() - faults) / 64;
+}
+
+/* Linux's own: 1 where the CPU does not set accessed bits, and otherwise 0. */
+static long faults_for_old_entry(void)
+{
+	long *faults = shared_memory(sizeof(*faults));
+
+	join(spawn(read_old_pages_unreplicated, faults));
+	return *faults;
+}
+
 CASE(old_entry_is_read, .omits = "young")
 {
+	long faults = faults_for_old_entry() * (this_case->arg == HUGE ? 1 : 64);
 	struct worker *worker = worker_start(remote_node());
 	char *start = stamped_small_or_huge();
 
 	worker_expect_stamp(worker, start, AGED_BYTES, SEED);
 	age(start, MADV_COLD);
-	expect_that(worker_expect_stamp(worker, start, AGED_BYTES, SEED), ==, 0);
+	expect_that(worker_expect_stamp(worker, start, AGED_BYTES, SEED), ==, faults);
 	omit_safeguard(true);
 	if (smaps_bytes(start, "Referenced") != AGED_BYTES)
 		symptom("pages that were read through a copy look unused");
@@ -327,6 +349,7 @@ static void read_from_afar(void *start)
 /* fork leaves every entry old. */
 CASE(forked_child_faults_rarely, .modes = MODE_LAZY | MODE_EAGER)
 {
+	most_faults += faults_for_old_entry();
 	join(spawn(read_from_afar, stamped(PAGES(FORKED_PAGES))));
 }
 
