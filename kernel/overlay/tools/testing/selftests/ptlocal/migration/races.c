@@ -11,6 +11,17 @@
 static struct span span;
 static int fd;
 
+/* MADV_DONTNEED may free the tables that it empties, so that a trip finds fewer to move. */
+static bool empties_tables;
+
+static bool needs_more_trips(int done, int trips, long before)
+{
+	if (done < trips)
+		return true;
+	return empties_tables && done < 20 * trips &&
+	       counter(0, "tables_migrated") - before < trips * TABLES;
+}
+
 /* Goes on until both sides have done their share. */
 static void shuttle(char *start, size_t tables, void (*lap)(struct race *), int trips)
 {
@@ -23,7 +34,8 @@ static void shuttle(char *start, size_t tables, void (*lap)(struct race *), int 
 	drain_lru_batches();
 	omit_safeguard(true);
 	race_start(&race, remote(), lap, NULL);
-	for (int trip = 0; trip < trips || READ_ONCE(race.laps) < ROUND_TRIPS; trip++) {
+	for (int trip = 0;
+	     needs_more_trips(trip, trips, before) || READ_ONCE(race.laps) < ROUND_TRIPS; trip++) {
 		migrate_to(remote_node());
 		migrate_to(home_node());
 		check_replicas(0);
@@ -61,6 +73,7 @@ static void drop_and_fault(struct race *race)
 
 CASE(race_faults)
 {
+	empties_tables = true;
 	run_race(drop_and_fault);
 }
 
@@ -119,6 +132,7 @@ static void pin_new_pages(struct race *race)
 
 CASE(race_gup)
 {
+	empties_tables = true;
 	run_race(pin_new_pages);
 }
 
