@@ -11,14 +11,14 @@
 static struct span span;
 static int fd;
 
-/* MADV_DONTNEED may free the tables that it empties, so that a trip finds fewer to move. */
-static bool empties_tables;
+/* Linux 7.3 frees the tables that MADV_DONTNEED empties, so a trip finds fewer to move. */
+static bool frees_tables;
 
 static bool needs_more_trips(int done, int trips, long before)
 {
 	if (done < trips)
 		return true;
-	return empties_tables && done < 20 * trips &&
+	return frees_tables && done < 20 * trips &&
 	       counter(0, "tables_migrated") - before < trips * TABLES;
 }
 
@@ -73,7 +73,7 @@ static void drop_and_fault(struct race *race)
 
 CASE(race_faults)
 {
-	empties_tables = true;
+	frees_tables = linux_is_at_least(7, 3);
 	run_race(drop_and_fault);
 }
 
@@ -132,7 +132,7 @@ static void pin_new_pages(struct race *race)
 
 CASE(race_gup)
 {
-	empties_tables = true;
+	frees_tables = linux_is_at_least(7, 3);
 	run_race(pin_new_pages);
 }
 
