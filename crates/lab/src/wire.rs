@@ -70,7 +70,9 @@ pub enum Request {
         seconds: u32,
         in_vm: bool,
     },
-    /// Save the recording, for a process that is being held in user mode.
+    /// Stop keeping accesses, or go on.
+    Pause(bool),
+    /// During a pause, save the recording, for a process that is being held in user mode.
     Snapshot(Snapshot),
     /// Tell how many instructions the machine has run.
     Instructions,

@@ -49,8 +49,18 @@ fn pass_on(client: &UnixStream, link: &Mutex<(Sender, Receiver<Vec<u8>>)>) -> Re
     let mut line = String::new();
     BufReader::new(client.take(MAX_DATA as u64)).read_line(&mut line)?;
     let (host, answers) = &*link.lock().unwrap_or_else(PoisonError::into_inner);
-    host.send(Kind::Request, &serde_json::to_vec(&parse(&line)?)?)?;
-    serde_json::from_slice::<Answer>(&answers.recv()?)?.map_err(anyhow::Error::msg)
+    let ask = |request: Request| -> Result<String> {
+        host.send(Kind::Request, &serde_json::to_vec(&request)?)?;
+        serde_json::from_slice::<Answer>(&answers.recv()?)?.map_err(anyhow::Error::msg)
+    };
+    if !matches!(line.split_whitespace().next(), Some("save" | "offer")) {
+        return ask(parse(&line)?);
+    }
+    // Reading /proc for a snapshot takes many accesses, which would push out the process's own.
+    ask(Request::Pause(true))?;
+    let answer = parse(&line).and_then(ask);
+    ask(Request::Pause(false))?;
+    answer
 }
 
 /// Asks the host of the machine that this runs on, for a VM inside it.

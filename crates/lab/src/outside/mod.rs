@@ -54,6 +54,8 @@ pub struct Outside {
     recorder: Option<Recorder>,
 }
 
+const NOT_RECORDED: &str = "a snapshot needs --record";
+
 impl Service for Outside {
     /// QEMU may wait at the start, since it has a debugger.
     fn start(&mut self) -> Result<()> {
@@ -69,8 +71,12 @@ impl Service for Outside {
                 })?;
                 Ok(String::new())
             }
+            Request::Pause(paused) => {
+                self.stopped(|this| this.recorder.as_ref().context(NOT_RECORDED)?.pause(paused))?;
+                Ok(String::new())
+            }
             Request::Snapshot(request) => {
-                let mut recorder = self.recorder.take().context("a snapshot needs --record")?;
+                let mut recorder = self.recorder.take().context(NOT_RECORDED)?;
                 let outcome = recorder.snapshot(self, &request);
                 self.recorder = Some(recorder);
                 outcome.map(|()| String::new())

@@ -185,7 +185,9 @@ impl Service for Vmm {
     fn answer(&mut self, request: Request) -> Result<String> {
         let done = |()| String::new();
         match request {
-            Request::Record | Request::Instructions => requests::forward(&request),
+            Request::Record | Request::Pause(_) | Request::Instructions => {
+                requests::forward(&request)
+            }
             Request::Measure { maps, seconds, .. } => requests::forward(&Request::Measure {
                 maps,
                 seconds,

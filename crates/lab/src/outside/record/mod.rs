@@ -110,6 +110,11 @@ impl Recorder {
         Ok(self.ring.restart()?)
     }
 
+    /// The machine must be stopped.
+    pub fn pause(&self, paused: bool) -> Result<()> {
+        Ok(self.ring.switch(!paused)?)
+    }
+
     /// Gives the accesses of the process with those `mappings`, and returns how many others there are.
     fn read(
         &self,
@@ -159,14 +164,8 @@ impl Recorder {
         Ok(())
     }
 
+    /// Saves it if it is the best so far. The recorder must be paused.
     pub fn snapshot(&mut self, outside: &mut Outside, request: &Snapshot) -> Result<()> {
-        outside.stopped(|_| Ok(self.ring.switch(false)?))?;
-        let outcome = self.save_if_best(outside, request);
-        outside.stopped(|_| Ok(self.ring.switch(true)?))?;
-        outcome
-    }
-
-    fn save_if_best(&mut self, outside: &mut Outside, request: &Snapshot) -> Result<()> {
         let mappings =
             Mappings::parse(&request.maps).context("cannot parse the process's mappings")?;
         let mut by_cpu = BTreeMap::new();
