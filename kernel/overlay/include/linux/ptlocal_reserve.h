@@ -9,13 +9,15 @@
 #ifdef CONFIG_PTLOCAL_RESERVE
 DECLARE_STATIC_KEY_FALSE(ptlocal_reserve_key);
 
+#define ptlocal_reserve_is_used()	static_branch_unlikely(&ptlocal_reserve_key)
+
 /* False if @vma certainly has no reservation. */
 static __always_inline bool ptlocal_may_reserve(struct vm_area_struct *vma)
 {
-	return static_branch_unlikely(&ptlocal_reserve_key) && READ_ONCE(vma->vm_mm->ptlocal) &&
-	       vma_is_anonymous(vma);
+	return ptlocal_reserve_is_used() && READ_ONCE(vma->vm_mm->ptlocal) && vma_is_anonymous(vma);
 }
 #else
+#define ptlocal_reserve_is_used()	false
 static __always_inline bool ptlocal_may_reserve(struct vm_area_struct *vma) { return false; }
 #endif
 
@@ -27,6 +29,7 @@ static inline void ptlocal_vacate(unsigned long start_pfn, unsigned long end_pfn
 
 struct folio *__ptlocal_reserved_folio(struct vm_area_struct *vma, unsigned long addr);
 void __ptlocal_unreserve(struct mm_struct *mm, unsigned long start, unsigned long end);
+bool __ptlocal_keeps_pageblock(struct page *page);
 
 /**
  * ptlocal_reserved_folio() - take the page for a fault from a reservation
@@ -53,6 +56,18 @@ static inline void ptlocal_unreserve(struct vm_area_struct *vma, unsigned long s
 {
 	if (ptlocal_may_reserve(vma))
 		__ptlocal_unreserve(vma->vm_mm, start, end);
+}
+
+/**
+ * ptlocal_keeps_pageblock() - whether compaction should leave a pageblock as it is
+ * @page: its first page
+ * @proactive: no allocation has asked for this compaction
+ *
+ * Context: It may sleep.
+ */
+static inline bool ptlocal_keeps_pageblock(struct page *page, bool proactive)
+{
+	return ptlocal_reserve_is_used() && proactive && __ptlocal_keeps_pageblock(page);
 }
 
 #endif /* _LINUX_PTLOCAL_RESERVE_H */

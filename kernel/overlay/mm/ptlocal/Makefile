@@ -50,6 +50,7 @@ obj-$(CONFIG_PTLOCAL_GUEST) += guest/pool.o
 obj-$(CONFIG_PTLOCAL_SPARE) += spare/limit.o
 obj-$(CONFIG_PTLOCAL_SPARE) += spare/spare.o
 obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/block.o
+obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/keep.o
 obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/map.o
 obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/regroup.o
 obj-$(CONFIG_PTLOCAL_RESERVE) += reserve/reserve.o

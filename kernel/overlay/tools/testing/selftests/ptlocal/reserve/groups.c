@@ -16,7 +16,7 @@ void start_reserving(void)
 
 	need_root();
 	need_feature("reserve");
-	/* Compaction would take blocks apart. */
+	/* Compaction would end the reservations of groups that are not yet whole. */
 	set_knob("/proc/sys/vm/compaction_proactiveness", "0");
 	grow_stack();
 	WRITE_ONCE(heap, malloc(1));
