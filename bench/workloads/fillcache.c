@@ -3,6 +3,8 @@
  * Fills memory with clean page cache from standard input, a file larger than memory.
  * Then it uses the cache at random, so that reclaim frees scattered frames, as on an old server.
  */
+#include <fcntl.h>
+
 #include "lib.h"
 
 static char buffer[MB / 4];
@@ -51,11 +53,14 @@ int main(int argc, char **argv)
 
 	pages = find_cached(&cached);
 	order = page_order(pages, true);
+	/* If a page has gone, reading ahead from it would evict more of them. */
+	posix_fadvise(STDIN_FILENO, 0, 0, POSIX_FADV_RANDOM);
 	/* A second use moves a page to the head of the active list. */
 	for (size_t i = 0; i < 2 * pages; i++) {
 		if (cached[order[i / 2]] & 1)
 			read_at(order[i / 2] * PAGE + 2 * (i % 2), 1);
 	}
+	posix_fadvise(STDIN_FILENO, 0, 0, POSIX_FADV_NORMAL);
 	/* This uses up the frames that were free together. */
 	read_until_evicted(pages * PAGE, 4 * MB);
 	return 0;

@@ -24,6 +24,7 @@ static bool looks_grouped(struct page *block)
 	for (i = 1; i < CLUSTER_PAGES; i++) {
 		struct folio *folio = page_folio(block + i);
 
+		/* The frames may be in any use, and changing. */
 		if (data_race(!folio_test_anon(folio) || folio->mapping != first->mapping ||
 			      folio->index != first->index + i))
 			return false;
