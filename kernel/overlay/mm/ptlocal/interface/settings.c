@@ -167,7 +167,6 @@ static void show_migrate(struct seq_buf *out, const struct ptlocal_settings *set
 }
 
 #define CHOICES(names)	.choices = names, .nr_choices = ARRAY_SIZE(names)
-#define NEEDS(option)	.left_out = !IS_ENABLED(option)
 
 /* A setting either has its own functions, or picks one of @choices. */
 static const struct word {
@@ -185,11 +184,15 @@ static const struct word {
 	[PTLOCAL_FILTER] = { "filter", CHOICES(filter_names) },
 	[PTLOCAL_STEER] = { "steer", parse_steer, show_steer },
 	[PTLOCAL_MIGRATE] = { "migrate", parse_migrate, show_migrate,
-			      NEEDS(CONFIG_PTLOCAL_MIGRATE) },
-	[PTLOCAL_KVM] = { "kvm", CHOICES(kvm_names), NEEDS(CONFIG_PTLOCAL_KVM) },
-	[PTLOCAL_KVM_HINTS] = { "kvm_hints", CHOICES(switch_names), NEEDS(CONFIG_PTLOCAL_KVM) },
-	[PTLOCAL_RESERVE] = { "reserve", CHOICES(switch_names), NEEDS(CONFIG_PTLOCAL_RESERVE) },
-	[PTLOCAL_ORDERED] = { "ordered", CHOICES(switch_names), NEEDS(CONFIG_PTLOCAL_ORDERED) },
+			      .left_out = !IS_ENABLED(CONFIG_PTLOCAL_MIGRATE) },
+	[PTLOCAL_KVM] = { "kvm", CHOICES(kvm_names),
+			  .left_out = !IS_ENABLED(CONFIG_PTLOCAL_KVM) },
+	[PTLOCAL_KVM_HINTS] = { "kvm_hints", CHOICES(switch_names),
+				.left_out = !IS_ENABLED(CONFIG_PTLOCAL_KVM) },
+	[PTLOCAL_RESERVE] = { "reserve", CHOICES(switch_names),
+			      .left_out = !IS_ENABLED(CONFIG_PTLOCAL_RESERVE) },
+	[PTLOCAL_ORDERED] = { "ordered", CHOICES(switch_names),
+			      .left_out = !IS_ENABLED(CONFIG_PTLOCAL_ORDERED) },
 };
 
 const char *ptlocal_setting_name(int setting)
