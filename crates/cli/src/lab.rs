@@ -230,6 +230,13 @@ impl Args {
                 self.arch
             );
         }
+        // The plugin that makes it safe to stop such a VM cannot work while QEMU counts.
+        if self.icount && self.vm.vm && self.arch == Arch::X86_64 {
+            ensure!(
+                !self.locality && self.record.is_none(),
+                "on x86_64, --vm with --icount allows neither --locality nor --record"
+            );
+        }
         let nodes = if self.node.is_empty() {
             let node = Node {
                 cpus: self.cpus_per_node,

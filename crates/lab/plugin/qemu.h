@@ -46,6 +46,8 @@ int qemu_plugin_read_register(void *handle, struct array *value);
 /* No part of the plugin interface, but a QEMU that loads modules exports them. */
 #pragma weak qemu_get_cpu
 #pragma weak cpu_interrupt
+#pragma weak use_icount
+extern int use_icount;
 void *qemu_get_cpu(int index);
 void cpu_interrupt(void *cpu, int request);
 

@@ -23,6 +23,9 @@ void guard_vmrun(const struct block *block)
 
 	if (!qemu_get_cpu || !cpu_interrupt || !(bql_lock_impl || qemu_mutex_lock_iothread_impl))
 		return;
+	/* While it counts instructions, QEMU aborts at a request that no device has made. */
+	if (&use_icount && use_icount)
+		return;
 	if (last && (is_vmrun(last) || crosses_a_page(bytes_like_vmrun(last))))
 		qemu_plugin_register_vcpu_insn_exec_cb(last, before_vmrun,
 						       CALLBACK_READS_NO_REGISTERS, NULL);
