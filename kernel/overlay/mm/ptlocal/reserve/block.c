@@ -36,19 +36,18 @@ struct cursor {
 
 static struct cursor *cursors __ro_after_init;
 
-/* The lowest order from @order on of which @zone has a free movable piece, or NR_PAGE_ORDERS. */
-static unsigned int movable_order(struct zone *zone, unsigned int order)
+/* The lowest order from @order on of which @zone has a free piece of @type, or NR_PAGE_ORDERS. */
+static unsigned int free_order(struct zone *zone, unsigned int order, int type)
 {
-	while (order < NR_PAGE_ORDERS &&
-	       list_empty(&zone->free_area[order].free_list[MIGRATE_MOVABLE]))
+	while (order < NR_PAGE_ORDERS && list_empty(&zone->free_area[order].free_list[type]))
 		order++;
 	return order;
 }
 
-static bool is_above(struct zone *zone, unsigned int order, unsigned long mark)
+static bool is_above(struct zone *zone, unsigned int order, unsigned long mark, unsigned int flags)
 {
 	return managed_zone(zone) &&
-	       zone_watermark_ok(zone, order, mark, gfp_zone(GFP_BLOCK), ALLOC_CMA);
+	       zone_watermark_ok(zone, order, mark, gfp_zone(GFP_BLOCK), flags);
 }
 
 /* A node's zones are tried from this one downwards. */
@@ -72,8 +71,8 @@ static bool allocation_is_harmless(int node)
 		if (free > 3 * high_wmark_pages(zone) + pageblock_nr_pages +
 			   zone->lowmem_reserve[gfp_zone(GFP_BLOCK)])
 			return true;
-		if (free && is_above(zone, CLUSTER_ORDER, low_wmark_pages(zone)))
-			return movable_order(zone, REFILL_ORDER) < NR_PAGE_ORDERS;
+		if (free && is_above(zone, CLUSTER_ORDER, low_wmark_pages(zone), ALLOC_CMA))
+			return free_order(zone, REFILL_ORDER, MIGRATE_MOVABLE) < NR_PAGE_ORDERS;
 	}
 	return false;
 }
@@ -91,48 +90,54 @@ struct page *ptlocal_block_alloc(int node)
 	return block;
 }
 
+/* The worker takes nothing from CMA, so that does not count. */
 static bool has_room(struct zone *zone)
 {
-	return is_above(zone, 0, min_wmark_pages(zone) + 2 * CLUSTER_PAGES);
+	return is_above(zone, 0, min_wmark_pages(zone) + 2 * CLUSTER_PAGES, 0);
 }
 
-/* A block from the smallest movable piece, or NULL. The rest goes to this CPU's list. */
-static struct page *take_from(struct zone *zone)
+/* Separate pages from the smallest piece that has them. The rest goes to this CPU's list. */
+static struct page *take_from(struct zone *zone, unsigned int wanted, int type)
 {
 	struct page *piece;
 	unsigned int order, i;
 
 	scoped_guard(spinlock_irqsave, &zone->lock) {
-		order = movable_order(zone, CLUSTER_ORDER);
+		order = free_order(zone, wanted, type);
 		if (order == NR_PAGE_ORDERS)
 			return NULL;
-		piece = list_first_entry(&zone->free_area[order].free_list[MIGRATE_MOVABLE],
-					 struct page, buddy_list);
+		piece = list_first_entry(&zone->free_area[order].free_list[type], struct page,
+					 buddy_list);
 		if (!__isolate_free_page(piece, order))
 			return NULL;
 	}
 	ptlocal_post_alloc_hook(piece, order, __GFP_MOVABLE);
 	init_page_count(piece);
 	split_page(piece, order);
-	for (i = CLUSTER_PAGES; i < 1U << order; i++)
+	for (i = 1U << wanted; i < 1U << order; i++)
 		__free_page(piece + i);
 	return piece;
 }
 
 /* Frames that this CPU has freed wait on its list, where they neither merge nor count. */
-static struct page *take_block(int node)
+static struct page *take(int node, unsigned int order, int type)
 {
-	struct page *block = NULL;
+	struct page *pages = NULL;
 	struct zone *zone;
 
 	for (zone = top_zone(node); zone >= NODE_DATA(node)->node_zones; zone--) {
-		if (block || !managed_zone(zone))
+		if (pages || !managed_zone(zone))
 			continue;
 		drain_local_pages(zone);
-		if (has_room(zone))
-			block = take_from(zone);
+		if (has_room(zone) && free_order(zone, order, type) < NR_PAGE_ORDERS)
+			pages = alloc_hooks(take_from(zone, order, type));
 	}
-	return block;
+	return pages;
+}
+
+static struct page *take_block(int node)
+{
+	return take(node, CLUSTER_ORDER, MIGRATE_MOVABLE);
 }
 
 /* Whether take_block() would find a block that became free in @page's pageblock. */
@@ -208,10 +213,16 @@ static void search(int node, struct list_head *folios)
 		WRITE_ONCE(cursors[node].failed_at, jiffies);
 }
 
-/* The allocator gives out its smallest pieces first. */
+/*
+ * The allocator would boost the watermarks for a frame from unmovable memory, and not wake
+ * kswapd. That would stop the worker, and send the next fault into direct reclaim.
+ */
 static struct folio *alloc_single(struct folio *old, unsigned long node)
 {
-	return __folio_alloc_node(GFP_BLOCK, 0, node);
+	struct page *page = take(node, 0, MIGRATE_MOVABLE) ?: take(node, 0, MIGRATE_RECLAIMABLE) ?:
+			    take(node, 0, MIGRATE_UNMOVABLE);
+
+	return page ? page_folio(page) : NULL;
 }
 
 /* For a worker: the same, but it moves pages out of the way if it must. It may sleep. */

@@ -248,7 +248,7 @@ ONCE(aged_node_gets_blocks)
 	 * With all the cache active, kswapd may have given up and left the node at its minimum
 	 * watermark, where regrouping waits. This frees single frames, as kswapd would have.
 	 */
-	must(posix_fadvise(fd, 0, end / 2, POSIX_FADV_DONTNEED));
+	must(posix_fadvise(fd, 0, end / 8, POSIX_FADV_DONTNEED));
 	stalled = stalls();
 	set_context("the node had %ld KB free and %ld KB of files", node_kb(home_node(), "MemFree"),
 		    node_kb(home_node(), "FilePages"));
@@ -257,4 +257,66 @@ ONCE(aged_node_gets_blocks)
 	note("%ld pages regrouped, %ld moved in all", regrouped(), moved);
 	expect_that(moved, >, regrouped());
 	expect_that(stalls(), ==, stalled);
+}
+
+/* Returns a pipe that holds one page in four of unmovable memory that is otherwise in use. */
+static int pipe_among_pipes(size_t bytes)
+{
+	char *page = region_anon(PAGE_BYTES);
+	int pipes[4][2];
+
+	for (int i = 0; i < 4; i++) {
+		must(pipe(pipes[i]));
+		must(fcntl(pipes[i][1], F_SETPIPE_SZ, bytes));
+	}
+	for (size_t i = 0; i < 4 * bytes / PAGE_BYTES; i++)
+		must(write(pipes[i % 4][1], page, PAGE_BYTES));
+	close(pipes[0][1]);
+	return pipes[0][0];
+}
+
+static void use_more_memory(void)
+{
+	if (PAGES(cached_pages()) < MB(8))
+		skip("the page cache ran out before the free movable memory did");
+	stamp(region_anon(KB(256)), KB(256), 1);
+}
+
+/* A movable allocation that falls back to unmovable memory boosts the watermarks. */
+ONCE(regrouping_never_falls_back)
+{
+	long evicted;
+	char *start;
+	size_t end;
+	int holder;
+
+	write_file(trace_file("events/kmem/mm_page_alloc_extfrag/filter"),
+		   "alloc_order == 0 && alloc_migratetype == 1");
+	start_reserving();
+	configure(0, "reserve=off");
+	bind_memory(home_node());
+	holder = pipe_among_pipes(MB(8));
+	start = region_anon(BYTES);
+	for (int page = 0; page < GROUP_PAGES - 1; page++)
+		span_write(NULL, column(start, GROUPS, page), 1 + page);
+	/* Pages to move aside. The disk's cache may be in large folios, which are left. */
+	must(fallocate(must(memfd_create("small", 0)), 0, 0, MB(4)));
+	fill_node(&end);
+
+	set_context("leaving only the pipe's frames free");
+	set_knob("/proc/sys/vm/min_free_kbytes", "1024");
+	set_knob("/proc/sys/vm/percpu_pagelist_high_fraction", "100000");
+	for (evicted = vm_event("pgsteal_kswapd"); vm_event("pgsteal_kswapd") == evicted; nap())
+		use_more_memory();
+	close(holder);
+	write_file(trace_file("events/kmem/mm_page_alloc_extfrag/enable"), "1");
+	while (!trace_lines("fallback_order=0"))
+		use_more_memory();
+
+	set_context("regrouping");
+	close(must(open(trace_file("trace"), O_WRONLY | O_TRUNC)));
+	configure(0, "reserve=on");
+	span_write(NULL, column(start, GROUPS, GROUP_PAGES - 1), GROUP_PAGES);
+	await_whole(start, GROUPS, GROUPS);
+	expect_that(trace_lines("kworker"), ==, 0);
 }
