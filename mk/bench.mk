@@ -1,7 +1,7 @@
 # The workloads, what the lab needs to run them, and the comparison with stock Linux.
 
 WORKLOADS := $(addprefix build/$(ARCH)/workloads/,bgsave bystander cost crowd everyday flat flushes forked gups heir holdvm hop \
-	leavers locality memcached ordinary placed preload refault servers serving shootdown split stalls tally turns vm vmm watched writer)
+	leavers locality memcached ordinary pinpages placed preload refault servers serving shootdown split stalls tally turns vm vmm watched writer)
 TEAM_WORKLOADS := $(addprefix build/$(ARCH)/workloads/,allocate guarded storm webserver)
 LAB_PLUGIN := build/$(HOST_ARCH)/lab-plugin.so
 workload_flags := -O2 -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE

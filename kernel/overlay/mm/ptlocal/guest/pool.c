@@ -47,8 +47,8 @@ static bool is_low(const struct pool *pool)
 	       (pool->count[0] < CHUNK_PAGES / 4 || (arch_ptlocal_root_order() && !pool->count[1]));
 }
 
-/* Returns false if @pool is closed or full. */
-static bool add(struct pool *pool, struct page *page)
+/* Returns false if @pool is closed or full. A @remote page is used only when no other is left. */
+static bool add(struct pool *pool, struct page *page, bool remote)
 {
 	int order = compound_order(page);
 	unsigned long flags;
@@ -58,7 +58,7 @@ static bool add(struct pool *pool, struct page *page)
 	has_room = pool->open && READ_ONCE(ptlocal_enabled) &&
 		   pool->count[order] << order < 2 * CHUNK_PAGES;
 	if (has_room) {
-		list_add(&page->lru, &pool->free[order]);
+		list_add(&page->lru, remote ? pool->free[order].prev : &pool->free[order]);
 		pool->count[order]++;
 	}
 	spin_unlock_irqrestore(&pool->lock, flags);
@@ -112,7 +112,15 @@ static struct page *alloc_chunk(const struct pool *pool, int node)
 	return first;
 }
 
-static void carve(struct pool *pool, struct page *page)
+/* Returns false if the host was asked, and left any of the pages on another node. */
+static bool place(const struct pool *pool, struct page *first, unsigned long pages)
+{
+	return pool->host_node == NUMA_NO_NODE ||
+	       !arch_ptlocal_host_place(page_to_pfn(first), pages, pool->host_node);
+}
+
+/* The host does not say which pages of a chunk it could not move, so each is asked for again. */
+static void carve(struct pool *pool, struct page *page, bool placed)
 {
 	struct page *end = page + CHUNK_PAGES;
 
@@ -124,9 +132,10 @@ static void carve(struct pool *pool, struct page *page)
 			order = 0;
 		if (order)
 			prep_compound_page(page, order);
-		if (!add(pool, page))
+		if (!add(pool, page, !placed && !place(pool, page, 1 << order)))
 			__free_pages(page, order);
 		page += 1 << order;
+		cond_resched();
 	}
 }
 
@@ -135,6 +144,7 @@ static void add_chunk(struct pool *pool)
 	int node = READ_ONCE(ptlocal_split_node);
 	struct page *first;
 	unsigned long i;
+	bool placed;
 
 	scoped_guard(spinlock_irqsave, &pool->lock) {
 		if (!is_low(pool))
@@ -144,16 +154,14 @@ static void add_chunk(struct pool *pool)
 	if (!first)
 		return;
 
-	/* If the host cannot do all of it, these pages are still no worse than others. */
-	if (pool->host_node != NUMA_NO_NODE)
-		arch_ptlocal_host_place(page_to_pfn(first), CHUNK_PAGES, pool->host_node);
+	placed = place(pool, first, CHUNK_PAGES);
 	for (i = 0; i < CHUNK_PAGES; i++)
 		clear_highpage(first + i);
 
 	/* Without this entry, its tables only go back to the page allocator when they are freed. */
 	xa_store(&owners, page_to_pfn(first) >> CHUNK_ORDER, pool,
 		 GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
-	carve(pool, first);
+	carve(pool, first, placed);
 }
 
 static void end_refill(struct pool *pool)
@@ -232,7 +240,7 @@ static bool take(struct ptlocal_replica *replica, int level, unsigned long addr,
 		return true;
 
 	if (memcg_kmem_charge_page(*page, gfp | __GFP_ACCOUNT, order)) {
-		if (!add(pool, *page))
+		if (!add(pool, *page, false))
 			__free_pages(*page, order);
 		*page = NULL;
 	} else {
@@ -252,7 +260,7 @@ static bool take_back(struct page *page)
 	if (!pool)
 		return false;
 	memcg_kmem_uncharge_page(page, compound_order(page));
-	return add(pool, page);
+	return add(pool, page, false);
 }
 
 unsigned long ptlocal_pool_pages(int group)
