@@ -119,25 +119,26 @@ static struct page *take_from(struct zone *zone, unsigned int wanted, int type)
 	return piece;
 }
 
-/* Frames that this CPU has freed wait on its list, where they neither merge nor count. */
-static struct page *take(int node, unsigned int order, int type)
+static struct page *take(struct zone *zone, unsigned int order, int type)
 {
-	struct page *pages = NULL;
+	if (!has_room(zone) || free_order(zone, order, type) == NR_PAGE_ORDERS)
+		return NULL;
+	return alloc_hooks(take_from(zone, order, type));
+}
+
+/* Frames that this CPU has freed wait on its list, where they neither merge nor count. */
+static struct page *take_block(int node)
+{
+	struct page *block = NULL;
 	struct zone *zone;
 
 	for (zone = top_zone(node); zone >= NODE_DATA(node)->node_zones; zone--) {
-		if (pages || !managed_zone(zone))
+		if (block || !managed_zone(zone))
 			continue;
 		drain_local_pages(zone);
-		if (has_room(zone) && free_order(zone, order, type) < NR_PAGE_ORDERS)
-			pages = alloc_hooks(take_from(zone, order, type));
+		block = take(zone, CLUSTER_ORDER, MIGRATE_MOVABLE);
 	}
-	return pages;
-}
-
-static struct page *take_block(int node)
-{
-	return take(node, CLUSTER_ORDER, MIGRATE_MOVABLE);
+	return block;
 }
 
 /* Whether take_block() would find a block that became free in @page's pageblock. */
@@ -216,12 +217,17 @@ static void search(int node, struct list_head *folios)
 /*
  * The allocator would boost the watermarks for a frame from unmovable memory, and not wake
  * kswapd. That would stop the worker, and send the next fault into direct reclaim.
+ *
+ * A page stays in its zone, as in compaction: its owner may need a low address.
  */
-static struct folio *alloc_single(struct folio *old, unsigned long node)
+static struct folio *alloc_single(struct folio *old, unsigned long unused)
 {
-	struct page *page = take(node, 0, MIGRATE_MOVABLE) ?: take(node, 0, MIGRATE_RECLAIMABLE) ?:
-			    take(node, 0, MIGRATE_UNMOVABLE);
+	struct zone *zone = folio_zone(old);
+	struct page *page;
 
+	drain_local_pages(zone);
+	page = take(zone, 0, MIGRATE_MOVABLE) ?: take(zone, 0, MIGRATE_RECLAIMABLE) ?:
+	       take(zone, 0, MIGRATE_UNMOVABLE);
 	return page ? page_folio(page) : NULL;
 }
 
@@ -238,8 +244,7 @@ struct page *ptlocal_block_make(int node)
 		search(node, &folios);
 		if (list_empty(&folios))
 			break;
-		migrate_pages(&folios, alloc_single, NULL, node, MIGRATE_ASYNC, MR_COMPACTION,
-			      NULL);
+		migrate_pages(&folios, alloc_single, NULL, 0, MIGRATE_ASYNC, MR_COMPACTION, NULL);
 		putback_movable_pages(&folios);
 		lru_add_drain();
 	}
