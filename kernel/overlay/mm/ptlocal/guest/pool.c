@@ -47,7 +47,7 @@ static bool is_low(const struct pool *pool)
 	       (pool->count[0] < CHUNK_PAGES / 4 || (arch_ptlocal_root_order() && !pool->count[1]));
 }
 
-/* Returns false if @pool is closed or full. A @remote page is used only when no other is left. */
+/* Returns false if @pool is closed or full. A @remote page goes behind all others. */
 static bool add(struct pool *pool, struct page *page, bool remote)
 {
 	int order = compound_order(page);

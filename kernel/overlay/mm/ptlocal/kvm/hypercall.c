@@ -22,11 +22,14 @@ int ptlocal_vm_host_node(void)
 }
 EXPORT_SYMBOL_GPL(ptlocal_vm_host_node);
 
-/* A folio that is larger than the request would take too much else along. */
+/*
+ * A folio that is larger than the request would take too much else along. One that
+ * is pinned would stay, but only after it was unmapped and every vCPU was flushed.
+ */
 static void isolate(struct folio *folio, unsigned long most, struct list_head *list)
 {
 	if (folio_size(folio) > most || folio_is_zone_device(folio) ||
-	    ptlocal_maybe_shared(folio))
+	    ptlocal_maybe_shared(folio) || folio_maybe_dma_pinned(folio))
 		return;
 
 	if (folio_test_hugetlb(folio)) {
