@@ -114,6 +114,11 @@ static void release(struct ptdesc *copy)
 {
 	struct ptlocal_feature *feature;
 
+	/*
+	 * The page's next user may be a PTE table, which does not reset this word. Some
+	 * versions' fork reads it as pt_share_count, and leaves out hugetlb pages if it is set.
+	 */
+	copy->pt_index = 0;
 	for_each_feature(feature) {
 		if (feature->take_back && feature->take_back(ptdesc_page(copy)))
 			return;
