@@ -17,6 +17,7 @@ static const struct flag flags[] = {
 	{ "--free-table", &free_table, 0, 0, "the same without the neighbour: frees the table" },
 	{ "--sharers", &sharers, 0, 1023, "so many spinning threads first read the neighbour (0)" },
 	{ "--awake", &awake, 0, 0, "wait for the threads to be running before each operation" },
+	{ "--awake-every", &awake, 1, 1L << 40, "the same before one in so many" },
 	{}
 };
 
@@ -37,7 +38,7 @@ static void share(int node)
 static void operate(long round)
 {
 	/* Linux sends no shootdown to a CPU that runs a kernel thread. */
-	if (awake)
+	if (awake && round % awake == 0)
 		await_spinning();
 	if (unmap) {
 		if (munmap(page, PAGE))
