@@ -310,45 +310,45 @@ static u64 *primary_table(struct kvm *kvm, gfn_t gfn)
 	return iter.level == PG_LEVEL_4K ? rcu_dereference(iter.sptep) : NULL;
 }
 
-/* Removes an entry as KVM does. The passes have emptied any table above the leaves. */
-static int remove_plainly(struct kvm *kvm, struct tdp_iter *iter)
+/* Whoever has frozen an entry for a moment will write it again, so that is waited for. */
+static u64 freeze(u64 *sptep)
 {
-	if (is_last_spte(iter->old_spte, iter->level))
-		ptlocal_keep_young(&iter->old_spte, 1);
-	else if (iter->level == PG_LEVEL_2M)
-		ptlocal_keep_young(spte_to_child_sp(iter->old_spte)->spt, SPTE_ENT_PER_PAGE);
-	return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
+	u64 spte;
+
+	while (is_frozen_spte(spte = xchg(sptep, FROZEN_SPTE)))
+		cpu_relax();
+	return spte;
 }
 
 /*
- * As remove_plainly() removes a leaf table, but faster. An entry that the primary has too
- * is only counted, as that one still shows the page to be accessed and dirty. Write access
+ * Removes a table as KVM does, but passes over its empty entries. A page that the primary
+ * maps too is only counted, as that one still shows it to be accessed and dirty. Write access
  * may differ: where that stands for the dirty bit, its loss has marked the page.
  */
-static int remove_leaf_table(struct kvm *kvm, struct tdp_iter *iter)
+static int remove_table(struct kvm *kvm, struct tdp_iter *iter)
 {
 	struct kvm_mmu_page *sp = spte_to_child_sp(iter->old_spte);
-	u64 *twins = primary_table(kvm, iter->gfn);
-	int i, shared = 0;
+	int i, shared = 0, level = iter->level - 1;
+	u64 *twins = level == PG_LEVEL_4K ? primary_table(kvm, iter->gfn) : NULL;
 
-	if (!twins)
-		return remove_plainly(kvm, iter);
 	if (ptlocal_exchange_spte(kvm, iter, SHADOW_NONPRESENT_VALUE))
 		return -EBUSY;
 
+	trace_kvm_mmu_prepare_zap_page(sp);
 	tdp_mmu_unlink_sp(kvm, sp);
 	for (i = 0; i < SPTE_ENT_PER_PAGE; i++) {
-		/* Nobody freezes a leaf entry but the remover of its table. */
-		u64 spte = xchg(&sp->spt[i], FROZEN_SPTE);
+		u64 spte = freeze(&sp->spt[i]);
 
 		if (!is_shadow_present_pte(spte))
 			continue;
-		if ((spte ^ READ_ONCE(twins[i])) & ~PT_WRITABLE_MASK) {
-			ptlocal_keep_young(&spte, 1);
-			ptlocal_handle_frozen(kvm, iter, sp, i, spte);
-		} else {
+		if (twins && !((spte ^ READ_ONCE(twins[i])) & ~PT_WRITABLE_MASK)) {
 			shared++;
+			continue;
 		}
+		if (is_last_spte(spte, level))
+			ptlocal_keep_young(spte);
+		ptlocal_handle_frozen(kvm, iter, sp, iter->gfn + i * KVM_PAGES_PER_HPAGE(level),
+				      spte);
 	}
 	kvm_ptlocal_count_pages(kvm, iter->sptep, PG_LEVEL_4K, -shared);
 	call_rcu(&sp->rcu_head, tdp_mmu_free_sp_rcu_callback);
@@ -357,9 +357,10 @@ static int remove_leaf_table(struct kvm *kvm, struct tdp_iter *iter)
 
 static int remove_entry(struct kvm *kvm, struct tdp_iter *iter)
 {
-	if (iter->level == PG_LEVEL_2M && !is_large_pte(iter->old_spte))
-		return remove_leaf_table(kvm, iter);
-	return remove_plainly(kvm, iter);
+	if (!is_last_spte(iter->old_spte, iter->level))
+		return remove_table(kvm, iter);
+	ptlocal_keep_young(iter->old_spte);
+	return tdp_mmu_set_spte_atomic(kvm, iter, SHADOW_NONPRESENT_VALUE);
 }
 
 /* One pass over a root, for the entries of one level. */

@@ -8,17 +8,17 @@
 #define ptlocal_track_nx_huge_page(kvm, sp)	track_possible_nx_huge_page(kvm, sp)
 #define ptlocal_exchange_spte(kvm, iter, spte)	((void)(kvm), __tdp_mmu_set_spte_atomic(iter, spte))
 
-/* Entry @i of the leaf table @sp, which hung from @iter, held @spte until it was frozen. */
-#define ptlocal_handle_frozen(kvm, iter, sp, i, spte)					\
-	handle_changed_spte(kvm, (iter)->as_id, (sp)->gfn + (i), spte, FROZEN_SPTE,	\
-			    PG_LEVEL_4K, true, (iter)->sptep)
+/* The entry for @gfn in @sp, which hung from @iter, held @spte until it was frozen. */
+#define ptlocal_handle_frozen(kvm, iter, sp, gfn, spte)						\
+	handle_changed_spte(kvm, (iter)->as_id, gfn, spte, FROZEN_SPTE, (sp)->role.level,	\
+			    true, (iter)->sptep)
 
 /* KVM marks a page as accessed and dirty when its entry goes, in whichever tree. */
 static inline void ptlocal_mark_mapped(const struct kvm_page_fault *fault)
 {
 }
 
-static inline void ptlocal_keep_young(const u64 *leaves, unsigned int count)
+static inline void ptlocal_keep_young(u64 spte)
 {
 }
 

@@ -13,9 +13,9 @@
 #define ptlocal_track_nx_huge_page(kvm, sp)	track_possible_nx_huge_page(kvm, sp, KVM_TDP_MMU)
 #define ptlocal_exchange_spte(kvm, iter, spte)	__tdp_mmu_set_spte_atomic(kvm, iter, spte)
 
-/* Entry @i of the leaf table @sp, which hung from @iter, held @spte until it was frozen. */
-#define ptlocal_handle_frozen(kvm, iter, sp, i, spte) \
-	handle_changed_spte(kvm, sp, (iter)->gfn + (i), spte, FROZEN_SPTE, PG_LEVEL_4K, true)
+/* The entry for @gfn in @sp, which hung from @iter, held @spte until it was frozen. */
+#define ptlocal_handle_frozen(kvm, iter, sp, gfn, spte) \
+	handle_changed_spte(kvm, sp, gfn, spte, FROZEN_SPTE, (iter)->level - 1, true)
 
 /*
  * KVM marks a page as dirty when a fault has mapped it, and not when its entry goes. The
@@ -33,20 +33,16 @@ static inline void ptlocal_mark_mapped(const struct kvm_page_fault *fault)
  * KVM forgets the accessed bit of an entry that goes, but a dropped tree's pages stay in use.
  * They cannot be unmapped under mmu_lock, and only those on an LRU list are ever aged.
  */
-static inline void ptlocal_keep_young(const u64 *leaves, unsigned int count)
+static inline void ptlocal_keep_young(u64 spte)
 {
-	for (; count; count--, leaves++) {
-		u64 spte = READ_ONCE(*leaves);
-		struct folio *folio;
+	struct folio *folio;
 
-		if (!is_shadow_present_pte(spte) || !is_accessed_spte(spte) ||
-		    !pfn_to_online_page(spte_to_pfn(spte)))
-			continue;
-		folio = pfn_folio(spte_to_pfn(spte));
-		if (folio_test_lru(folio) && folio_try_get(folio)) {
-			folio_mark_accessed(folio);
-			folio_put(folio);
-		}
+	if (!is_accessed_spte(spte) || !pfn_to_online_page(spte_to_pfn(spte)))
+		return;
+	folio = pfn_folio(spte_to_pfn(spte));
+	if (folio_test_lru(folio) && folio_try_get(folio)) {
+		folio_mark_accessed(folio);
+		folio_put(folio);
 	}
 }
 
