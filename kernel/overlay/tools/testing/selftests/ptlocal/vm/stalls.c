@@ -5,6 +5,8 @@
  *  - $PTLOCAL_TEST_VM_MB is the size of the guest's data, all of which it uses;
  *  - $PTLOCAL_TEST_COUNTER is a command that prints such a line, for the instructions so far.
  */
+#include <pthread.h>
+#include <sys/timerfd.h>
 #include <time.h>
 
 #include "vm.h"
@@ -18,6 +20,9 @@
 #define PROBE_SLOT	(GUEST_DATA_SLOT + 1)
 #define PROBES		12
 #define PROBE_NS	200000
+/* A tick's time is known from a wake-up, which follows it. A timer for then would miss it. */
+#define TICK_ERROR_NS	50000
+#define SECOND_NS	1000000000L
 
 static size_t bytes, step, used;
 
@@ -219,9 +224,51 @@ static void outrank_the_worker(void)
 	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }));
 }
 
+/* While all of its CPUs are idle, QEMU may move its clock past a tick without delivering it. */
+static void *use_idle_time(void *stop)
+{
+	must(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ }));
+	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
+		;
+	return NULL;
+}
+
 static long now_ns(void)
 {
-	return seconds_now() * 1e9;
+	return seconds_now() * SECOND_NS;
+}
+
+/* A file that can be read from @ns on. */
+static int timer_for(long ns)
+{
+	struct itimerspec when = { .it_value = { ns / SECOND_NS, ns % SECOND_NS } };
+	int timer = must(timerfd_create(CLOCK_MONOTONIC, 0));
+
+	must(timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL));
+	return timer;
+}
+
+static long tick_period(void)
+{
+	struct timespec period;
+
+	must(clock_getres(CLOCK_MONOTONIC_COARSE, &period));
+	return period.tv_nsec;
+}
+
+/* The time of a tick, from the promptest of several wake-ups. */
+static long find_tick(void)
+{
+	long tick = 0;
+
+	for (int i = 0; i < PROBES; i++) {
+		long now;
+
+		usleep(1);
+		now = now_ns();
+		tick = i && now > tick + tick_period() ? tick + tick_period() : now;
+	}
+	return tick;
 }
 
 /*
@@ -230,21 +277,24 @@ static long now_ns(void)
  */
 static long probe(struct guest *guest, long *tick)
 {
-	uint64_t bits;
+	uint64_t bits, expiries;
 	struct kvm_dirty_log log = { .slot = PROBE_SLOT, .dirty_bitmap = &bits };
-	struct timespec period;
+	long late;
+	int timer;
 
-	must(clock_getres(CLOCK_MONOTONIC_COARSE, &period));
-	while (*tick - PROBE_NS < now_ns())
-		*tick += period.tv_nsec;
+	while (*tick - tick_period() / 2 < now_ns())
+		*tick += tick_period();
+	/* Well ahead, as another emulated CPU may have all of the time before the tick. */
+	timer = timer_for(*tick - TICK_ERROR_NS);
 	while (now_ns() < *tick - PROBE_NS) {
 		for (int i = 0; i < 1000; i++)
 			asm volatile("");
 	}
-	/* A little early, so that a coarse timer does not miss this tick. */
-	usleep((PROBE_NS - 10000) / 1000);
+	must(read(timer, &expiries, sizeof(expiries)));
 	must(ioctl(guest->vm, KVM_GET_DIRTY_LOG, &log));
-	return now_ns() - *tick;
+	late = now_ns() - *tick;
+	close(timer);
+	return late;
 }
 
 /* The clock means something only where it counts instructions. Lockdep shows who takes a lock. */
@@ -253,6 +303,8 @@ STALL(freeing)
 	struct guest *guest = start_everywhere();
 	bool traced = have_debug() && file_exists("/sys/kernel/tracing/events/lock/lock_acquire");
 	long tick, longest = 0;
+	bool stop = false;
+	pthread_t idler;
 
 	guest_add_slot(guest, PROBE_SLOT, PAGE_BYTES, KVM_MEM_LOG_DIRTY_PAGES);
 	outrank_the_worker();
@@ -262,8 +314,8 @@ STALL(freeing)
 		write_file(trace_file("events/lock/lock_acquire/enable"), "1");
 	}
 
-	usleep(1);
-	tick = now_ns();
+	expect_that(pthread_create(&idler, NULL, use_idle_time, &stop), ==, 0);
+	tick = find_tick();
 	if (have_ptlocal())
 		configure(0, text("nodes=%d", home_node()));
 	for (int i = 0; i < PROBES; i++) {
@@ -271,6 +323,8 @@ STALL(freeing)
 
 		longest = late > longest ? late : longest;
 	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	pthread_join(idler, NULL);
 	figure("wait_ns", longest);
 	wait_until(tables_on(remote_node()) <= ROOT_MAX || !have_ptlocal());
 
