@@ -81,19 +81,26 @@ static void run_purges(void)
 	stop_counting(purges[0] + purges[1]);
 }
 
-/* Each page comes back by a fault, which shows that it had gone. */
+/*
+ * Reclaim passes over pages that are still being written to swap. So a call
+ * counts only if a fault afterwards shows that pages had gone.
+ */
 static void run_reclaim(void)
 {
-	long faults = thread_faults();
+	time_t deadline = time(NULL) + 30;
 
 	start_counting();
-	for (int i = 0; i < OPERATIONS; i++) {
+	for (int done = 0; done < OPERATIONS;) {
+		long faults = thread_faults();
+
 		advise(arena, MADV_PAGEOUT);
 		read_pages(arena, RUN_SIZE);
+		if (thread_faults() > faults)
+			done++;
+		else if (time(NULL) > deadline)
+			errx(1, "nothing is reclaimed: is there swap?");
 	}
 	stop_counting(OPERATIONS);
-	if (thread_faults() - faults < OPERATIONS)
-		errx(1, "nothing was reclaimed: is there swap?");
 }
 
 static void run_migration(void)
